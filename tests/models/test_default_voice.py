@@ -63,12 +63,13 @@ def test_phonemes_are_those_of_pipers_own_package(language):
 def test_it_is_downloaded_once_and_then_needs_no_hub(small_voice):
     voice = open_voice(DEFAULT_VOICE, check=False)
     assert (voice.name, voice.fluency("en"), voice.fluency("zh")) == ("piper-en", "words", None)
-    assert (small_voice.asked, default.is_downloaded()) == ([], False)
+    assert small_voice.asked == []
     voice.check()
+    assert small_voice.asked
     small_voice.asked.clear()
     default._paths.cache_clear()
     open_voice(DEFAULT_VOICE)
-    assert (small_voice.asked, default.is_downloaded()) == ([], True)
+    assert small_voice.asked == []
 
 
 def test_a_damaged_copy_is_fetched_again_and_other_bytes_are_refused(small_voice):

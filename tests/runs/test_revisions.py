@@ -4,10 +4,14 @@ import json
 import os
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 import avdialog
+from avdialog.base.errors import InputError
+from avdialog.base.mappings import Difference
+from avdialog.engine.resume import OtherWeightsError, refuse_changes
 from avdialog.models import client
 from support.cases import ROOT
 from support.commands import cli
@@ -76,6 +80,14 @@ def test_another_revision_does_not_resume_finished_or_not(own, limit):
     own("stating", "yes", "run", limit=limit)
     with pytest.raises(avdialog.InputError, match=r'revision was "?yes"?, now "?no'):
         own("stating", "no", "run")
+
+
+def test_a_setting_that_only_mentions_a_revision_is_no_change_of_weights():
+    run = SimpleNamespace(folder="run")
+    for name, kind in (("system", InputError), ("answer.revision", OtherWeightsError)):
+        with pytest.raises(InputError) as raised:
+            refuse_changes(run, [Difference(name, "Help with revision.", "Help.")])
+        assert raised.type is kind
 
 
 def test_a_model_may_begin_to_state_its_revision(own, tmp_path):

@@ -1,5 +1,6 @@
 """Readers for the text, JSON, JSON Lines and TOML files that users write."""
 
+import hashlib
 import json
 import re
 import tomllib
@@ -326,3 +327,9 @@ def _limit_error(where: str, error: Exception) -> InputError:
     deep = f"nested too deeply, past the limit of {MAX_DEPTH} levels"
     what = deep if isinstance(error, RecursionError) else "a number of thousands of digits"
     return InputError(f"{where}: {what}.", "check that this is the right file.")
+
+
+def file_digest(path: Path) -> str:
+    """Return a file's SHA-256."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

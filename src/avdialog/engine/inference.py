@@ -9,6 +9,7 @@ from typing import Any
 
 from avdialog.base.concurrency import available_cores
 from avdialog.base.errors import InputError, MediaError
+from avdialog.base.mappings import Difference, differing_values
 from avdialog.base.progress import print_status
 from avdialog.data.items import Item
 from avdialog.engine.plan import RunPlan
@@ -26,7 +27,7 @@ from avdialog.protocols.base import RunContext
 from avdialog.runs.cache import MediaHashes, media_hashes
 from avdialog.runs.folder import Run
 from avdialog.runs.journal import EMOTION, USER, Job, Jobs, JournalRecord
-from avdialog.runs.manifest import describe_differences, manifest_changes
+from avdialog.runs.manifest import manifest_changes
 from avdialog.runs.replies import with_media_hashes
 from avdialog.runs.scheduler import run_jobs
 
@@ -162,7 +163,7 @@ async def _load_model(plan: RunPlan, run: Run) -> AsyncIterator[InferenceRunner]
         facts = {**model.facts(), "takes": sorted(model.takes)}
         if record.facts:
             comparable = _comparable_facts(record.facts, facts)
-            refuse_changes(run, describe_differences(record.facts, comparable))
+            refuse_changes(run, differing_values(record.facts, comparable))
         if config.cache and not model.cacheable:
             label = plan.model.label
             print_status(f"warning: {label} states no `revision`, so --cache is not used.")
@@ -171,7 +172,7 @@ async def _load_model(plan: RunPlan, run: Run) -> AsyncIterator[InferenceRunner]
         for protocol, tasks in protocols.items():
             protocol.resume(stored := run.manifest.conditions)
             new = protocol.bind_model(model, capabilities)
-            refuse_changes(run, describe_differences({**new, **stored}, {**stored, **new}))
+            refuse_changes(run, differing_values({**new, **stored}, {**stored, **new}))
             stored |= new
             sent = protocol.media_sent(capabilities)
             jobs = (job for job in plan.jobs.unfinished(run.replies) if job.item.task in tasks)
@@ -224,7 +225,7 @@ def refuse_other_weights(plan: RunPlan, run: Run) -> None:
         name = "answer" if stage is plan.model.answering else "see"
         old = facts.get(name, facts).get("revision")
         if old and (new := weights_revision(stage)) and old != new:
-            refuse_changes(run, [f"the weights' revision was {old}, now {new}"])
+            refuse_changes(run, [Difference("the weights' revision", old, new)])
 
 
 def _own_share(plan: RunPlan) -> Jobs:

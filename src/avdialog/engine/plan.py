@@ -174,6 +174,7 @@ class RunPlan:
     fetched: str | None
     #: The model under test.
     model: ModelSettings
+    judge: LLMClient | None
     #: That of a new run. A stored run must agree with it.
     manifest: Manifest
     #: By task, for the tasks that have any.
@@ -237,21 +238,14 @@ def plan_run(config: RunConfig, shard: Shard) -> RunPlan:
     jobs = Jobs(asked, repeat_variants(manifest.repeats), benchmark.arms(asked))
     speech = [] if config.max_cost is None else speech_models(benchmark.settings)
     cost_limit = CostLimit(config.max_cost, parties | judge_models(assessors), speech)
-    if dataset.maker:
-        own = replace(jobs, items=shard.of(asked))
-        lacking = items_to_render(benchmark, dataset.maker, model, own, folder)
-        if not config.dry_run:
-            check_servers = partial(preflight, benchmark, list(items), judge, model)
-            prepare_rendering(benchmark, dataset, model, lacking, check_servers)
-        elif lacking:
-            fetched = f"whatever was rendered of {dataset.source.name}, in {dataset.maker.folder}"
-    return RunPlan(
+    plan = RunPlan(
         config=config,
         folder=folder,
         benchmark=benchmark,
         dataset=dataset,
         fetched=fetched,
         model=model,
+        judge=judge,
         manifest=manifest,
         items=items,
         jobs=jobs,
@@ -259,3 +253,22 @@ def plan_run(config: RunConfig, shard: Shard) -> RunPlan:
         cost_limit=cost_limit,
         shard=shard,
     )
+    if not config.dry_run:
+        prepare_media(plan)
+    elif dataset.maker and _unrendered(plan):
+        rendered = f"whatever was rendered of {dataset.source.name}, in {dataset.maker.folder}"
+        return replace(plan, fetched=rendered)
+    return plan
+
+
+def prepare_media(plan: RunPlan) -> None:
+    """Get ready to render what a plan's default suite lacks. A dry run's plan has not done so."""
+    if plan.dataset.maker:
+        benchmark, model = plan.benchmark, plan.model
+        check_servers = partial(preflight, benchmark, list(plan.items), plan.judge, model)
+        prepare_rendering(benchmark, plan.dataset, model, _unrendered(plan), check_servers)
+
+
+def _unrendered(plan: RunPlan) -> list[Item]:
+    maker, own = plan.dataset.maker, replace(plan.jobs, items=plan.shard.of(plan.jobs.items))
+    return items_to_render(plan.benchmark, maker, plan.model, own, plan.folder) if maker else []

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
+from avdialog.base.mappings import Difference, differing_values
 from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.benchmarks.base import Benchmark
@@ -23,7 +24,6 @@ from avdialog.runs.manifest import (
     ModelRecord,
     PromptRecord,
     TaskRecord,
-    describe_differences,
     manifest_changes,
 )
 
@@ -153,12 +153,12 @@ def _follow_edits(benchmark: Benchmark, run: Run, dataset: Dataset) -> None:
             record.fingerprint, record.selected = dataset.fingerprints[task], 0
 
 
-def _fixed_setting_changes(benchmark: Benchmark, old: Manifest, new: Manifest) -> list[str]:
+def _fixed_setting_changes(benchmark: Benchmark, old: Manifest, new: Manifest) -> list[Difference]:
     names = [name for name, rule in benchmark.Settings.rules_by_name().items() if rule.fixed]
     before, after = ({name: each.settings.get(name) for name in names} for each in (old, new))
     # Unlike other conditions, it has a meaning where it is absent.
     before[ONLY], after[ONLY] = old.conditions.get(ONLY), new.conditions.get(ONLY)
-    return sorted(describe_differences(before, after))
+    return sorted(differing_values(before, after), key=str)
 
 
 def _keep_finished_items(
@@ -221,11 +221,12 @@ def _items_in_arms(
     return now
 
 
-def refuse_changes(run: Run, changes: Sequence[str]) -> None:
+def refuse_changes(run: Run, changes: Sequence[Difference | str]) -> None:
     """Raise `InputError` if there are `changes`, which would make new replies unlike the old."""
     if changes:
-        kind = OtherWeightsError if any("revision" in each for each in changes) else InputError
+        names = (each.name for each in changes if isinstance(each, Difference))
+        kind = OtherWeightsError if any(n.endswith("revision") for n in names) else InputError
         raise kind(
-            f"{run.folder} was made with other settings: {'; '.join(changes)}.",
+            f"{run.folder} was made with other settings: {'; '.join(map(str, changes))}.",
             "put them back to resume it, or give --out a new folder.",
         )

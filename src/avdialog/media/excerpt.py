@@ -216,7 +216,7 @@ def _checked_spans(file: MediaFile, spans: Spans) -> Spans:
         earliest = start
     if not spans:
         raise MediaError(f"{file.name}: no part of it was asked for. Give at least one span.")
-    return merge_spans(spans)
+    return tuple(merge_spans(spans))
 
 
 def _excerpt_name(file: MediaFile, spans: Spans, suffix: str) -> str:

@@ -1,7 +1,7 @@
 """Which moments of a video are sampled, and the pieces of its sound that lie between them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -67,21 +67,6 @@ def frame_grid(
     return FrameGrid(times, count / duration, capped=fps is not None)
 
 
-def merge_spans(spans: Spans) -> Spans:
-    """Join those of these ordered spans that touch or overlap.
-
-    >>> merge_spans([(0, 2), (1, 3), (4, 5)])
-    ((0.0, 3.0), (4.0, 5.0))
-    """
-    merged: list[tuple[float, float]] = []
-    for start, end in spans:
-        if merged and start <= merged[-1][1]:
-            merged[-1] = merged[-1][0], max(merged[-1][1], float(end))
-        else:
-            merged.append((float(start), float(end)))
-    return tuple(merged)
-
-
 def split_sound(sound: Sound, times: Sequence[float]) -> list[Sound]:
     """Cut a soundtrack at each frame's time but the first. The pieces join to the whole.
 
@@ -91,3 +76,18 @@ def split_sound(sound: Sound, times: Sequence[float]) -> list[Sound]:
     latest = total - round(MIN_PIECE_SECONDS * sound.rate)
     cuts = [cut for time in times[1:] if (cut := round(time * sound.rate)) <= latest]
     return [Sound(sound.samples[:, a:b], sound.rate) for a, b in pairwise([0, *cuts, total])]
+
+
+def merge_spans(spans: Iterable[tuple[float, float]], gap: float = 0) -> list[tuple[float, float]]:
+    """Sort the spans, and join those that are at most `gap` apart.
+
+    >>> merge_spans([(1, 3), (0, 2), (4, 5)])
+    [(0.0, 3.0), (4.0, 5.0)]
+    """
+    merged: list[tuple[float, float]] = []
+    for start, end in sorted(spans):
+        if merged and start - merged[-1][1] <= gap:
+            merged[-1] = merged[-1][0], max(merged[-1][1], float(end))
+        else:
+            merged.append((float(start), float(end)))
+    return merged

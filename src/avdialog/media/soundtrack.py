@@ -84,7 +84,7 @@ class Soundtrack:
         """Yield the sound of each of several excerpts. What they share is decoded once."""
         decoded = {
             span: _runs_in(self._blocks_until(*span), *span, self._zero)
-            for span in merge_spans(sorted(chain.from_iterable(excerpts)))
+            for span in merge_spans(chain.from_iterable(excerpts))
         }
         for spans in excerpts:
             span_runs = []

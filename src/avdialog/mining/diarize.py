@@ -16,10 +16,11 @@ from avdialog.base.errors import InputError
 from avdialog.base.paths import to_nfc
 from avdialog.base.readers import read_text
 from avdialog.media.files import MediaFile
+from avdialog.media.sampling import merge_spans
 from avdialog.media.sound import Samples
 from avdialog.media.video import stream_soundtrack
 from avdialog.mining.records import Drop
-from avdialog.mining.soundtrack import SoundtrackReader, merge_spans, seconds_in
+from avdialog.mining.soundtrack import SoundtrackReader, seconds_in
 from avdialog.mining.turns import Doubt, SpeakerSegment, build_conversations
 from avdialog.mining.voices import (
     VoiceSplit,

@@ -27,9 +27,6 @@ _MAX_TURN_CHARS = 1500
 
 MODEL, JUDGE = "model", "judge"
 
-#: The kinds of request. A request's kind is the variant of its journal record.
-REQUEST_KINDS = ("filter", "audio", "audio_video", "rate", "screen", "leak", "tags", "persona")
-
 
 def build_messages(stage: str, *parts: str | Attachment) -> tuple[Message, ...]:
     """Return a stage's system message, and a user message of `parts`."""

@@ -16,6 +16,7 @@ from typing import Any
 
 from avdialog.base.errors import InputError, ItemError
 from avdialog.base.imports import require_extras
+from avdialog.base.mappings import differing_values
 from avdialog.base.progress import LOG_EVERY_SECONDS, print_status
 from avdialog.base.signals import stop_reason
 from avdialog.media.decoder import check_decoder
@@ -49,7 +50,6 @@ from avdialog.mining.state import PipelineState, SourceVideo, StageTask, VideoPa
 from avdialog.models.cost import CostLimit
 from avdialog.runs.budget import Budget
 from avdialog.runs.journal import Job, JournalRecord, UsageTotals
-from avdialog.runs.manifest import describe_differences
 from avdialog.runs.scheduler import run_jobs
 from avdialog.runs.shards import Leader, Shard, check_no_stale_workers, join_leader
 
@@ -317,7 +317,7 @@ class MiningProcess:
         await pipeline.check(self.until, searching=source.has_pending_searches(mine, inputs))
         current = _settings_and_models(mine.manifest)
         after = {name: value for name, value in current.items() if name in before}
-        for change in describe_differences(before, after):
+        for change in differing_values(before, after):
             print_status(f"Changed: {change}.")
         for stage, journal in mine.journals.items():
             if old.get(stage) != mine.manifest.recipes[stage] and journal.has_results():

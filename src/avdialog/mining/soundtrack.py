@@ -49,14 +49,3 @@ def overlaps(spans: Sequence[Span], start: float, end: float) -> Iterator[tuple[
 def seconds_in(spans: Sequence[Span], start: float, end: float) -> float:
     """Return how many seconds of the sorted, disjoint spans lie between `start` and `end`."""
     return sum(shared for _, shared in overlaps(spans, start, end))
-
-
-def merge_spans(spans: Iterable[Span], gap: float = 0.0) -> list[Span]:
-    """Sort the spans, and merge those that are at most `gap` apart."""
-    result: list[Span] = []
-    for start, end in sorted(spans):
-        if result and start - result[-1][1] <= gap:
-            result[-1] = (result[-1][0], max(end, result[-1][1]))
-        else:
-            result.append((start, end))
-    return result

@@ -11,12 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from avdialog.base.errors import InputError, ItemError, first_line, unknown_name_error
 from avdialog.media.files import MediaFile
+from avdialog.media.sampling import merge_spans
 from avdialog.media.sound import Samples
 from avdialog.media.video import stream_soundtrack
 from avdialog.mining.records import Drop
 from avdialog.mining.soundtrack import (
     SoundtrackReader,
-    merge_spans,
     overlaps,
     seconds_in,
     to_samples,

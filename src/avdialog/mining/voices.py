@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from avdialog.media.sampling import merge_spans
 from avdialog.media.sound import Samples
-from avdialog.mining.soundtrack import SoundtrackReader, merge_spans, to_samples
+from avdialog.mining.soundtrack import SoundtrackReader, to_samples
 from avdialog.mining.turns import SpeakerSegment
 from avdialog.models.asr.whisper import TimedWord
 from avdialog.models.audio.speaker_embeddings import SpeakerEmbedder

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from avdialog.base.errors import InputError
+from avdialog.base.mappings import differing_values
 from avdialog.data.items import Item, by_task
 from avdialog.reports.media_digests import replaced_media
 from avdialog.reports.result import EvalResult
@@ -17,7 +18,6 @@ from avdialog.reports.signature import (
     signed_label,
     signed_prompts,
 )
-from avdialog.runs.manifest import differing_values
 from avdialog.scoring.differences import StatisticsPair, group_effects
 from avdialog.scoring.statistics import TINY, Statistics, scores_by_item
 

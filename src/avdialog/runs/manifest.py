@@ -1,13 +1,12 @@
 """A run's manifest, which records the data, model and settings that produced its replies."""
 
-import json
 import platform
 import sys
-from collections.abc import Iterator, Mapping
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from avdialog.base.mappings import Difference, differing_values
 from avdialog.data.dataset import Source
 from avdialog.runs.model_identity import ModelIdentity
 from avdialog.version import __version__
@@ -126,8 +125,8 @@ def library_versions() -> dict[str, str]:
     return {"avdialog": __version__, "python": platform.python_version(), **used}
 
 
-def manifest_changes(old: Manifest, new: Manifest) -> list[str]:
-    """Describe each difference between two manifests that would change the replies."""
+def manifest_changes(old: Manifest, new: Manifest) -> list[Difference]:
+    """Return each difference between two manifests that would change the replies."""
     shared = [task for task in old.data.tasks if task in new.data.tasks]
     conditions = [name for name in old.conditions if name in new.conditions]
 
@@ -143,31 +142,4 @@ def manifest_changes(old: Manifest, new: Manifest) -> list[str]:
             **{name: manifest.conditions[name] for name in conditions},
         }
 
-    return describe_differences(reply_settings(old), reply_settings(new))
-
-
-def describe_differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """Describe each value that differs between two nested mappings.
-
-    >>> describe_differences({"a": {"b": 1}, "c": 2}, {"a": {"b": 3}, "c": 2})
-    ['a.b was 1, now 3']
-    """
-    return [
-        f"{name} was {json.dumps(before)}, now {json.dumps(after)}"
-        for name, before, after in differing_values(old, new)
-    ]
-
-
-def differing_values(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[tuple[str, Any, Any]]:
-    """Return the dotted name and both values of each leaf that differs. An absent one is None."""
-    before, after = dict(_flatten(old)), dict(_flatten(new))
-    both = ((name, before.get(name), after.get(name)) for name in {**before, **after})
-    return [(name, one, other) for name, one, other in both if one != other]
-
-
-def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, value in values.items():
-        if isinstance(value, Mapping):
-            yield from _flatten(value, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", value
+    return differing_values(reply_settings(old), reply_settings(new))

@@ -1,12 +1,13 @@
 """The runs of a plan: each of its models, checkpoints included, against each of its benchmarks."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError
+from avdialog.base.mappings import merge_nested
 from avdialog.base.paths import to_nfc
 from avdialog.base.writers import digest
 from avdialog.benchmarks.registry import named_benchmark
@@ -145,7 +146,7 @@ def _template(
         where += " with this table's keys" * bool(table.model_extra)
     else:
         where = HERE
-    values, pattern = _merged(values, own), table.checkpoints
+    values, pattern = merge_nested(values, own), table.checkpoints
     has_placeholder = _filled(values, "") != values
     spec = str(values.get("model"))
     if pattern and not has_placeholder:
@@ -169,14 +170,6 @@ def _is_local(path: str, known: Sequence[Checkpoint]) -> bool:
     """Return whether a text is a path, and no Hub id."""
     is_known = any(each.path == path for each in known)
     return is_known or Path(path).expanduser().exists() or not _HUB_ID.fullmatch(path)
-
-
-def _merged(values: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(values)
-    for name, value in changes.items():
-        both = isinstance(value, dict) and isinstance(merged.get(name), dict)
-        merged[name] = _merged(merged[name], value) if both else value
-    return merged
 
 
 def _filled(value: Any, path: str) -> Any:

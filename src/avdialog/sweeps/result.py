@@ -22,6 +22,8 @@ class Outcome:
     folder: Path
     report: Report | None = None
     error: str | None = None
+    #: Why it ended early, if it did.
+    stopped: str | None = None
 
 
 class SweepReport(PrintableDict):

@@ -13,13 +13,14 @@ from avdialog.base.errors import InputError
 from avdialog.base.paths import Location
 from avdialog.base.progress import print_status
 from avdialog.base.signals import stop_reason
-from avdialog.engine.plan import plan_run
+from avdialog.engine.plan import plan_run, prepare_media
 from avdialog.engine.processes import Launch, lead
 from avdialog.engine.report import score_stored
 from avdialog.engine.resume import OtherWeightsError
 from avdialog.engine.run import follow_run, lead_run, open_planned_run
 from avdialog.models.loaded import LoadedModels
-from avdialog.reports.report import Report, make_report
+from avdialog.reports.report import make_report
+from avdialog.reports.result import EvalResult
 from avdialog.runs.budget import COST_UNKNOWN
 from avdialog.runs.shards import Follower, Shard
 from avdialog.sweeps.folder import Parties, Spending, SweepRecord
@@ -70,7 +71,7 @@ class SweepRunner:
             outcomes.append(outcome := self._outcome(run, limit))
             if spending and limit is not None:
                 spending.update(folder)
-                if outcome.report and any(COST_UNKNOWN in note for note in outcome.report["notes"]):
+                if outcome.stopped == COST_UNKNOWN:
                     print_status(f"No further run may spend: {COST_UNKNOWN}.")
                     max_cost = 0
         return outcomes
@@ -78,14 +79,15 @@ class SweepRunner:
     def _outcome(self, run: SweepRun, limit: float | None) -> Outcome:
         folder = run.folder(self.out)
         try:
-            report = self._finish_gone(run, limit) if run.model.is_gone else self._run(run, limit)
+            result = self._finish_gone(run, limit) if run.model.is_gone else self._run(run, limit)
+            report = make_report(result)
         except _FAILURES as error:
             if isinstance(error, OtherWeightsError):
                 self._mark_replaced(run, is_replaced=True)
             print_status(f"{run} failed: {(cause := describe_failure(error))}")
             return Outcome(run, folder, error=cause)
         self._mark_replaced(run, is_replaced=False)
-        return Outcome(run, folder, report)
+        return Outcome(run, folder, report, stopped=result.stopped)
 
     def _mark_replaced(self, run: SweepRun, *, is_replaced: bool) -> None:
         name = run.folder(Path()).as_posix()
@@ -93,7 +95,7 @@ class SweepRunner:
             self.record.replaced = sorted(set(self.record.replaced) ^ {name})
             self.record.save(self.out)
 
-    def _finish_gone(self, run: SweepRun, limit: float | None) -> Report:
+    def _finish_gone(self, run: SweepRun, limit: float | None) -> EvalResult:
         """Judge and score the stored replies of a checkpoint that can no longer be asked."""
         if run.folder(Path()).as_posix() in self.record.replaced:
             raise InputError(
@@ -102,18 +104,19 @@ class SweepRunner:
             )
         print_status("Its checkpoint is gone, so its stored replies are scored.")
         self._keep_loaded(run)
-        config = run.config(self.plan, self.out, max_cost=limit)
-        planned = plan_run(replace(config, dry_run=True), Shard())
+        # As a dry run, so that nothing is rendered for a model that cannot be asked.
+        config = run.config(self.plan, self.out, max_cost=limit, dry_run=True)
+        planned = plan_run(config, Shard())
         if any(planned.jobs.unfinished(open_planned_run(planned).replies)):
             file = str(config.benchmark) if str(config.benchmark).lower().endswith(".py") else None
-            return make_report(score_stored(planned.folder, benchmark=file))
-        work = lead_run(plan_run(config, Shard()), Launch(Shard()), has_weights=False)
-        return make_report(run_sync(work))
+            return score_stored(planned.folder, benchmark=file)
+        prepare_media(planned)
+        return run_sync(lead_run(planned, Launch(Shard()), has_weights=False))
 
-    def _run(self, run: SweepRun, limit: float | None) -> Report:
+    def _run(self, run: SweepRun, limit: float | None) -> EvalResult:
         with self._joined(_Turn(run=run, max_cost=limit, kept=self._keep_loaded(run))) as launch:
             planned = plan_run(run.config(self.plan, self.out, max_cost=limit), launch.shard)
-            return make_report(run_sync(lead_run(planned, launch)))
+            return run_sync(lead_run(planned, launch))
 
     def _keep_loaded(self, run: SweepRun) -> list[str]:
         """Free the models that a run does not use, and return the specs of the others."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from avdialog.base.errors import InputError, unknown_name_error
+from avdialog.base.mappings import merge_nested
 from avdialog.engine.plan import RunConfig
 from avdialog.reports.scalars import scalar_name
 
@@ -57,19 +58,11 @@ def read_benchmarks(given: Any, shared: Mapping[str, Any]) -> list[ScheduledBenc
                 'give each a name of its own, as in {"short": {"benchmark": "avi", "limit": 5}}.',
             )
         try:
-            found[name.lower()] = _scheduled(name, {"benchmark": key, **_merged(shared, own)})
+            options = merge_nested(shared, own, depth=1)
+            found[name.lower()] = _scheduled(name, {"benchmark": key, **options})
         except InputError as error:
             raise error.at(name) from None
     return list(found.values())
-
-
-def _merged(shared: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the shared options with a benchmark's own on top, and tables joined key by key."""
-    merged = {**shared, **own}
-    for key in shared.keys() & own.keys():
-        if isinstance(shared[key], Mapping) and isinstance(own[key], Mapping):
-            merged[key] = {**shared[key], **own[key]}
-    return merged
 
 
 def _scheduled(name: str, options: dict[str, Any]) -> ScheduledBenchmark:

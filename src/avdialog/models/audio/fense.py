@@ -1,6 +1,5 @@
 """FENSE (Zhou et al., 2022), with the files, cache folder and preprocessing of `aac-metrics`."""
 
-import hashlib
 import json
 import os
 import pickletools
@@ -15,6 +14,7 @@ from typing import Any
 
 from avdialog.base.errors import UnavailableError, first_line
 from avdialog.base.imports import require_modules
+from avdialog.base.readers import file_digest
 
 EMBEDDING = "sentence-transformers/paraphrase-TinyBERT-L6-v2"
 DETECTOR = "echecker_clotho_audiocaps_base"
@@ -183,7 +183,7 @@ def _data_folder() -> Path:
 def _default_detector() -> Path:
     path = _data_folder() / f"{DETECTOR}.ckpt"
     if path.is_file():
-        if not _checksum_matches(path):
+        if file_digest(path) != DETECTOR_SHA256:
             raise _MissingError(f"{path} has the wrong checksum, so delete it")
         return path
     _require_network()
@@ -191,7 +191,7 @@ def _default_detector() -> Path:
     with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
         partial = Path(scratch, path.name)
         _download(partial)
-        if not _checksum_matches(partial):
+        if file_digest(partial) != DETECTOR_SHA256:
             raise _MissingError("the download has the wrong checksum")
         partial.replace(path)
     return path
@@ -212,11 +212,6 @@ def _download(path: Path) -> None:
         raise _MissingError(f"the download failed ({first_line(error)})") from error
     if status != 200:
         raise _MissingError(f"its server answered HTTP {status}")
-
-
-def _checksum_matches(path: Path) -> bool:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest() == DETECTOR_SHA256
 
 
 def _base_name(checkpoint: Path) -> str:

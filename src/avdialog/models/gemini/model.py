@@ -12,10 +12,11 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
+from avdialog.base.mappings import merge_nested
 from avdialog.media.sampling import frame_grid
 from avdialog.models.base import Attachment, Message, Reply, Request
 from avdialog.models.gemini.uploads import FileUploader
-from avdialog.models.http.body import MP4, RequestBody, merge_fields
+from avdialog.models.http.body import MP4, RequestBody
 from avdialog.models.http.errors import (
     ErrorFactory,
     FinishKind,
@@ -88,7 +89,7 @@ class GeminiModel(RemoteModel):
                 "responseMimeType": "application/json",
                 "responseJsonSchema": {**request.schema},
             }
-            fields = merge_fields(fields, {"generationConfig": form})
+            fields = merge_nested(fields, {"generationConfig": form})
         return RequestBody(fields, _texts_in(fields), tuple(dict.fromkeys(notes)))
 
     async def send(self, body: RequestBody) -> Reply:

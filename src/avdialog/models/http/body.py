@@ -4,7 +4,7 @@ import json
 import math
 import re
 import secrets
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -198,16 +198,3 @@ class RequestBody:
             raise TypeError(f"{type(value).__name__} cannot be sent as JSON")
         self.blobs.append(value)
         return value.prefix + _PLACEHOLDER
-
-
-def merge_fields(defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
-    """Merge request fields recursively. `overrides` wins over `defaults`.
-
-    >>> merge_fields({"video": {"fps": 1, "num_frames": 8}}, {"video": {"fps": 2}})
-    {'video': {'fps': 2, 'num_frames': 8}}
-    """
-    fields = dict(defaults)
-    for name, value in overrides.items():
-        both = isinstance(value, dict) and isinstance(fields.get(name), dict)
-        fields[name] = merge_fields(fields[name], value) if both else value
-    return fields

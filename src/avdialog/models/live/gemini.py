@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from yarl import URL
 
 from avdialog.base.errors import ItemError
+from avdialog.base.mappings import merge_nested
 from avdialog.models.base import AudioChunk, OutputSink, Reply, Request, StreamInput, TimedFrame
-from avdialog.models.http.body import JPEG, encode_base64, merge_fields
+from avdialog.models.http.body import JPEG, encode_base64
 from avdialog.models.http.errors import RetryableError
 from avdialog.models.live.base import (
     FILTERED,
@@ -219,7 +220,7 @@ class GeminiDialect(Dialect):
             systemInstruction={"parts": [{"text": instructions}]} if instructions else None,
             outputAudioTranscription={} if speech else None,
         )
-        return {"setup": merge_fields(setup | fields, settings.extra)}
+        return {"setup": merge_nested(setup | fields, settings.extra)}
 
     def _part(self, piece: LivePiece) -> Event:
         if isinstance(piece, str):

@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 from yarl import URL
 
 from avdialog.base.errors import InputError, ItemError
+from avdialog.base.mappings import merge_nested
 from avdialog.models.base import (
     AudioChunk,
     Message,
@@ -18,7 +19,7 @@ from avdialog.models.base import (
     StreamInput,
     TimedFrame,
 )
-from avdialog.models.http.body import JPEG, MediaBlob, encode_base64, merge_fields
+from avdialog.models.http.body import JPEG, MediaBlob, encode_base64
 from avdialog.models.http.errors import (
     FilteredError,
     RateLimitError,
@@ -75,7 +76,7 @@ class RealtimeDialect(Dialect):
 
     def update(self, instructions: str, detection: Event | None, speak: bool) -> Event:
         """Return a `session.update` message. `detection` is the VAD's settings, or None for off."""
-        session = merge_fields(self.fields(instructions, detection, speak), self.settings.extra)
+        session = merge_nested(self.fields(instructions, detection, speak), self.settings.extra)
         return {"type": "session.update", "session": session}
 
     def fields(self, instructions: str, detection: Event | None, speak: bool) -> Event:

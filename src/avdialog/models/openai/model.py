@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from avdialog.base.errors import MediaError
+from avdialog.base.mappings import merge_nested
 from avdialog.models import inputs
 from avdialog.models.base import Attachment, Message, Reply, Request
 from avdialog.models.http.body import (
@@ -16,7 +17,6 @@ from avdialog.models.http.body import (
     WAV,
     MediaBlob,
     RequestBody,
-    merge_fields,
 )
 from avdialog.models.http.media_encoder import ContentPiece, EncodedVideo, MediaEncoder
 from avdialog.models.http.model import RemoteModel, RequestFix, RequestFixer, output_limit
@@ -73,11 +73,11 @@ class OpenAIModel(RemoteModel):
             chosen |= {"stream": True, "stream_options": {"include_usage": True}}
         fields = {name: value for name, value in chosen.items() if value is not None}
         fields = {"model": settings.target, **fields}
-        self._fields = merge_fields(fields, settings.extra)
+        self._fields = merge_nested(fields, settings.extra)
         if self.capabilities.speaks:
             self.http.max_response_bytes = MAX_SPOKEN_BYTES
         # An `[extra]` that keeps other requests to text must not silence these.
-        self._fields_with_speech = merge_fields(fields | _speech_fields(settings), settings.extra)
+        self._fields_with_speech = merge_nested(fields | _speech_fields(settings), settings.extra)
         self._fields_with_speech["modalities"] = ["text", "audio"]
         self.structured &= "response_format" not in settings.extra
 
@@ -154,7 +154,7 @@ class _ChatRequestBuilder:
         messages = [{"role": each.role, "content": self._content(each)} for each in self._messages]
         if self._vllm or self._dashscope:
             # Omni models would otherwise speak their reply as well.
-            fields = merge_fields({"modalities": ["text"], **self._vllm_fields()}, fields)
+            fields = merge_nested({"modalities": ["text"], **self._vllm_fields()}, fields)
         notes = tuple(dict.fromkeys(self._notes))
         return RequestBody({**fields, "messages": messages}, self._texts, notes)
 

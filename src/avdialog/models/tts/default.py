@@ -11,10 +11,11 @@ import numpy as np
 
 from avdialog.base.errors import UnavailableError, first_line
 from avdialog.base.progress import print_status
+from avdialog.base.readers import file_digest
 from avdialog.media.sound import Sound
 from avdialog.models.tts.base import PitchShiftedEngine, SpeechRequest
 from avdialog.models.tts.espeak import Espeak
-from avdialog.models.tts.piper import REPOSITORY, PiperModel, file_digest, hub_path
+from avdialog.models.tts.piper import REPOSITORY, PiperModel, hub_path
 from avdialog.models.tts.settings import DEFAULT_VOICE, VoiceSettings
 
 
@@ -98,11 +99,6 @@ class DefaultVoice(PitchShiftedEngine):
 def open_default(settings: VoiceSettings) -> DefaultVoice:
     """Return the engine under the name that `settings` give it."""
     return DefaultVoice(settings.voice_name(DEFAULT_VOICE))
-
-
-def is_downloaded() -> bool:
-    """Return whether the voice can speak without the Hub."""
-    return all(_cached(file, expected) for each in _MODELS for file, expected in each.files)
 
 
 @cache

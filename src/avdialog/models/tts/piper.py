@@ -3,7 +3,6 @@
 Piper's own package is GPL, so it is imported only for the phonemes that espeak-ng cannot give.
 """
 
-import hashlib
 import json
 import re
 from functools import cached_property
@@ -14,6 +13,7 @@ import numpy as np
 
 from avdialog.base.errors import InputError, UnavailableError, first_line, unknown_name_error
 from avdialog.base.imports import require_modules
+from avdialog.base.readers import file_digest
 from avdialog.media.sound import Samples, Sound
 from avdialog.models.tts.base import PitchShiftedEngine, SpeechRequest
 from avdialog.models.tts.phonemes import sentence_phonemes
@@ -145,12 +145,6 @@ def hub_path(name: str) -> str:
     'en/en_US/john/medium/en_US-john-medium.onnx'
     """
     return f"{name.partition('_')[0]}/{name.replace('-', '/')}/{name}.onnx"
-
-
-def file_digest(path: Path) -> str:
-    """Return a file's SHA-256."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _local_files(settings: PiperSettings) -> tuple[Path, Path]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from avdialog.base.concurrency import run_sync
 from avdialog.base.errors import ItemError
+from avdialog.base.mappings import merge_nested
 from avdialog.media.files import UnreadableError
 from avdialog.media.sound import Sound, to_float
 from avdialog.media.wav import is_wav, parse_wav
@@ -26,7 +27,7 @@ from avdialog.models.gemini.model import (
     read_parts,
     read_usage,
 )
-from avdialog.models.http.body import MediaBlob, RequestBody, merge_fields
+from avdialog.models.http.body import MediaBlob, RequestBody
 from avdialog.models.http.endpoint import Endpoint
 from avdialog.models.http.errors import FilteredError, RetryableError, retry_on_parse_error
 from avdialog.models.http.model import audio_endpoint
@@ -229,7 +230,7 @@ class GeminiVoice(RemoteVoice):
         config = {"responseModalities": ["AUDIO"], "speechConfig": {"voiceConfig": voice}}
         fields = {
             "contents": [{"role": "user", "parts": [{"text": request.text}]}],
-            "generationConfig": merge_fields(config, self._settings.extra),
+            "generationConfig": merge_nested(config, self._settings.extra),
         }
         return fields, [self._path, fields]
 

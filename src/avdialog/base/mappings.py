@@ -1,0 +1,53 @@
+"""Merging and comparing nested mappings, such as settings and the fields of a request."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+
+class Difference(NamedTuple):
+    """A value that differs between two mappings, under its dotted name. An absent one is None."""
+
+    name: str
+    before: Any
+    after: Any
+
+    def __str__(self) -> str:
+        return f"{self.name} was {json.dumps(self.before)}, now {json.dumps(self.after)}"
+
+
+def merge_nested(
+    defaults: Mapping[str, Any], overrides: Mapping[str, Any], depth: float = math.inf
+) -> dict[str, Any]:
+    """Return `defaults` with `overrides` on top. Mappings are joined down to `depth` levels.
+
+    >>> merge_nested({"video": {"fps": 1, "num_frames": 8}}, {"video": {"fps": 2}})
+    {'video': {'fps': 2, 'num_frames': 8}}
+    >>> merge_nested({"a": {"b": {"c": 1}, "e": 3}}, {"a": {"b": {"d": 2}}}, depth=1)
+    {'a': {'b': {'d': 2}, 'e': 3}}
+    """
+    merged = dict(defaults)
+    for name, value in overrides.items():
+        both = isinstance(value, Mapping) and isinstance(merged.get(name), Mapping)
+        merged[name] = merge_nested(merged[name], value, depth - 1) if both and depth else value
+    return merged
+
+
+def differing_values(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[Difference]:
+    """Return each leaf that differs between two nested mappings.
+
+    >>> print(*differing_values({"a": {"b": 1}, "c": 2}, {"a": {"b": 3}, "c": 2}))
+    a.b was 1, now 3
+    """
+    before, after = dict(_flatten(old)), dict(_flatten(new))
+    both = (Difference(name, before.get(name), after.get(name)) for name in {**before, **after})
+    return [each for each in both if each.before != each.after]
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{name}.")
+        else:
+            yield f"{prefix}{name}", value
