@@ -151,17 +151,18 @@ def test_a_form_says_what_is_wrong_with_an_answer(form, given, said):
         form.write(given)
 
 
-@pytest.mark.parametrize(
-    ("name", "task", "reply", "why"),
-    [
-        ("partner", "next_turn", "Hello.", "needs a judge model"),
-        ("turn_taking", "backchannel", [{"start": 7, "end": 7.1}], "does not test what its task"),
-    ],
-)
-def test_a_missing_score_has_its_reason(suites, name, task, reply, why):
-    sample = PlaygroundCache(suites).of(name)
-    scored = sample.mark(task, 0, [reply])
-    assert why in result_html(sample.benchmark, task, sample.questions(task, 0), [reply], scored)
+def test_a_missing_score_has_its_reason(suites):
+    def shown(name, task, reply):
+        sample = PlaygroundCache(suites).of(name)
+        scored = sample.mark(task, 0, [reply])
+        html = result_html(sample.benchmark, task, sample.questions(task, 0), [reply], scored)
+        return html, scored.views[0]
+
+    assert "needs a judge model" in shown("partner", "next_turn", "Hello.")[0]
+    asked = shown("turn_taking", "backchannel", [])[1].timeline.lanes["user"][0].end
+    # The answer is over before the user's "mm-hm".
+    short = [{"start": asked + 0.2, "end": asked + 0.7}]
+    assert "does not test what its task asks" in shown("turn_taking", "backchannel", short)[0]
 
 
 @pytest.fixture(scope="module")

@@ -30,10 +30,6 @@ from avdialog.runs.manifest import ModelRecord
 _SHOWN_PER_TASK = 12
 
 
-class NotReadyError(Exception):
-    """Raised while another thread is preparing a playground."""
-
-
 @dataclass(frozen=True)
 class PlaygroundQuestion:
     """An item as a model gets it. Nothing here comes from its answer."""

@@ -10,7 +10,7 @@ from avdialog.leaderboard.playground import PlaygroundQuestion, ScoredRound
 from avdialog.leaderboard.reply_forms import SpeechForm
 from avdialog.media.images import image_payload
 from avdialog.models.base import Attachment
-from avdialog.reports.legend import describe
+from avdialog.reports.legend import describe, sentence
 
 MAX_SIDE = 1280
 _OUTCOMES = {
@@ -70,7 +70,7 @@ def result_html(
         why = "This task's whole score needs a judge model, which this page does not run."
         parts = [heading("No whole score"), paragraph(why, "quiet")]
     else:
-        about = f"The scale is {info.scale}. {_sentence(info.measure)}"
+        about = f"The scale is {info.scale}. {info.measure and sentence(info.measure)}"
         parts = [heading(f"Your score: {score:.1f}"), paragraph(about.strip(), "quiet")]
     by_score = "right" if score == 100 else "partly" if score else "wrong"
     rows = zip(
@@ -97,17 +97,13 @@ def result_html(
     return f'<div class="try-result" role="status">{"".join(parts)}</div>'
 
 
-def _sentence(text: str) -> str:
-    return text and f"{text[0].upper()}{text[1:].rstrip('.')}."
-
-
 def _parts(benchmark: Benchmark, task: str, values: Mapping[str, float | None]) -> Iterator[str]:
     """Yield a list item for each part that has a value, and that its task describes."""
     for name, value in values.items():
         title, info = describe(benchmark, name).title, describe(benchmark, f"{task}.{name}")
         if value is not None and info.description:
             figure = escape(f"{title}: {round(value, 2 if abs(value) < 10 else 1):g}")
-            about = escape(f"({info.scale}) {_sentence(info.description)}")
+            about = escape(f"({info.scale}) {sentence(info.description)}")
             yield f'<li><b>{figure}</b> <span class="try-quiet">{about}</span></li>'
 
 
@@ -149,7 +145,7 @@ def _timeline(timeline: TimelineView, seconds: float) -> Iterator[str]:
     """Yield a bar for each party of a stream, and then the same in words."""
     spans = [span for lane in timeline.lanes.values() for span in lane]
     end = max([seconds, *(span.end for span in spans)])
-    yield heading(_sentence(timeline.headline).rstrip("."), 4)
+    yield heading(sentence(timeline.headline).rstrip("."), 4)
     for name, lane in timeline.lanes.items():
         bars = (
             f'<span class="try-{span.mark}" style="left: {span.start / end:.2%}; '

@@ -8,10 +8,19 @@ import gradio as gr
 from avdialog.base.errors import InputError
 from avdialog.base.progress import print_status
 from avdialog.benchmarks.registry import listed_benchmarks
+from avdialog.leaderboard.page.address import (
+    Section,
+    Updates,
+    address_script,
+    connect,
+    event_options,
+    offer,
+)
+from avdialog.leaderboard.page.site import QUEUES
 from avdialog.leaderboard.playground import Playground, PlaygroundCache
-from avdialog.leaderboard.try_question import PRIVATE, STATIC, Values, add_question, text
+from avdialog.leaderboard.try_question import STATIC, Values, add_question, text
 from avdialog.leaderboard.try_result import heading, paragraph, result_html
-from avdialog.reports.legend import describe
+from avdialog.reports.legend import describe, sentence
 from avdialog.web.server import read_static
 
 _INTRODUCTION = (
@@ -24,9 +33,7 @@ _CANNOT_OPEN = (
     "This benchmark's items cannot be shown on this board. Its owner can see why in its log."
 )
 _CANNOT_SCORE = "Your answer could not be scored. The board's owner can see why in its log."
-#: Making an item takes a while, so it has workers of its own, and tables do not wait for it.
-_WORKERS: dict[str, Any] = {"concurrency_id": "try", "concurrency_limit": 4}
-_SET_URL = "(query) => { if (query) history.replaceState(null, '', query); }"
+_WORKERS: dict[str, Any] = {"concurrency_id": "try", "concurrency_limit": QUEUES["try"]}
 
 
 class _Place(NamedTuple):
@@ -43,84 +50,56 @@ def add_tab(playgrounds: PlaygroundCache) -> gr.Tab:
     style = f"<style>{read_static(STATIC, 'try.css')}</style>"
     with gr.Tab("Try it", id="try") as tab, gr.Column(elem_id="try"):
         text(heading("Try it yourself", 2) + paragraph(_INTRODUCTION), head=style)
-        with gr.Row():
+        with gr.Row(elem_classes=["board-controls"]):
             names = [(title, name) for name, title in titles.items()]
-            benchmark = gr.Dropdown(names, label="Benchmark", filterable=False, min_width=280)
-            task = gr.Dropdown([], label="Task", filterable=False, min_width=280)
-        with gr.Row():
-            previous = gr.Button("Previous item", size="md", min_width=120)
-            following = gr.Button("Next item", size="md", min_width=120)
-        place, query = gr.State(None), gr.Textbox(visible=False)
+            wide: dict[str, Any] = {"filterable": False, "scale": 4, "min_width": 280}
+            controls = {
+                "benchmark": gr.Dropdown(names, label="Benchmark", **wide),
+                "task": gr.Dropdown([], label="Task", **wide),
+                "item": gr.Dropdown([], label="Item", filterable=False, min_width=100),
+            }
+        following = gr.Button("Next item", size="md")
+        place = gr.State(None)
 
         @gr.render(inputs=place, triggers=[place.change], **_WORKERS)
-        def show(at: _Place) -> None:
-            if not at.task:
+        def show(at: _Place | None) -> None:
+            if at and not at.task:
                 text(paragraph(_CANNOT_OPEN, "problem"))
-                return
-            try:
-                _add_round(playgrounds.of(at.benchmark), at)
-            except Exception as error:
-                _log(error)
-                text(paragraph(_CANNOT_SHOW, "problem"))
+            elif at:
+                try:
+                    _add_round(playgrounds.of(at.benchmark), at)
+                except Exception as error:
+                    _log(error)
+                    text(paragraph(_CANNOT_SHOW, "problem"))
 
-    def go(name: str, wanted: str = "", number: int = 0) -> tuple[Any, ...]:
-        """Return the outputs that move to a round. An unknown name gives way to the first."""
-        name = name if name in titles else next(iter(titles))
+    def go(benchmark: str, task: str, item: str, step: int = 0) -> Updates:
+        """Move to a round, which is drawn only if it is another. What is unknown is the first."""
+        name = benchmark if benchmark in titles else next(iter(titles))
         try:
             playground = playgrounds.of(name)
         except Exception as error:
             _log(error)
-            return _Place(name), name, gr.Dropdown([], value=None), f"?tab=try&benchmark={name}"
+            empty = (controls["task"], controls["item"])
+            return {place: _Place(name)} | {
+                each: gr.update(choices=[], value=None) for each in empty
+            }
         rounds = playground.rounds
-        wanted = wanted if wanted in rounds else next(iter(rounds))
-        at = _Place(name, wanted, number % len(rounds[wanted]))
-        choices = [(describe(playground.benchmark, each).heading, each) for each in rounds]
-        url = f"?tab=try&benchmark={name}&task={wanted}&item={at.number + 1}"
-        return at, name, gr.Dropdown(choices, value=wanted), url
+        chosen = task if task in rounds else next(iter(rounds))
+        items = [str(number) for number in range(1, len(rounds[chosen]) + 1)]
+        number = (items.index(item) + step) % len(items) if chosen == task and item in items else 0
+        tasks = [(describe(playground.benchmark, each).heading, each) for each in rounds]
+        return {
+            place: _Place(name, chosen, number),
+            controls["task"]: offer(tasks, chosen, task),
+            controls["item"]: offer([(each, each) for each in items], items[number], item),
+        }
 
-    def open_tab(at: _Place | None, request: gr.Request) -> Any:
-        if at:
-            return go(*at)
-        asked = dict(request.query_params)
-        item = asked.get("item", "")[:9]
-        number = int(item) - 1 if item.isdecimal() else 0
-        return go(asked.get("benchmark", ""), asked.get("task", ""), number)
-
-    def load(at: _Place | None, request: gr.Request) -> Any:
-        wanted = dict(request.query_params).get("tab") == "try"
-        return open_tab(at, request) if wanted else gr.skip()
-
-    # A list also reports an input when it loses the focus, which must not clear an answer.
-    def choose_benchmark(at: _Place | None, name: str) -> Any:
-        return gr.skip() if at and at.task and at.benchmark == name else go(name)
-
-    def choose_task(at: _Place | None, name: str) -> Any:
-        return go(at.benchmark, name) if at and at.task != name else gr.skip()
-
-    def step(at: _Place | None, by: int) -> Any:
-        return go(at.benchmark, at.task, at.number + by) if at else gr.skip()
-
-    page = gr.context.Context.root_block
-    assert page is not None
-    moves: list[tuple[Any, Any, list[Any]]] = [
-        (page.load, load, []),
-        (tab.select, open_tab, []),
-        (benchmark.input, choose_benchmark, [benchmark]),
-        (task.input, choose_task, [task]),
-        (previous.click, lambda at: step(at, -1), []),
-        (following.click, lambda at: step(at, 1), []),
-    ]
-    for event, move, inputs in moves:
-        moved = event(
-            move,
-            [place, *inputs],
-            [place, benchmark, task, query],
-            api_visibility="private",
-            show_progress_on=task,
-            trigger_mode="always_last",
-            **_WORKERS,
-        )
-        moved.success(None, query, js=_SET_URL, **PRIVATE)
+    lists, outputs = list(controls.values()), [place, controls["task"], controls["item"]]
+    connect(tab, Section(go, controls, outputs, "try"))
+    following.click(
+        lambda *now: go(*map(str, now), step=1), lists, outputs, **event_options("view")
+    )
+    place.change(None, lists, js=address_script("try", list(controls)), api_visibility="private")
     return tab
 
 
@@ -136,7 +115,7 @@ def _add_round(playground: Playground, at: _Place) -> None:
     text(
         paragraph(" ".join([f"The items are from {playground.description}.", *absent]), "quiet")
         + heading(info.heading)
-        + paragraph(f"{info.description.rstrip('.')}. {position}")
+        + paragraph(f"{sentence(info.description)} {position}")
     )
     answers = []
     for number, question in enumerate(questions, 1):
