@@ -158,10 +158,17 @@ def test_a_partial_entry_is_listed_once_and_says_what_it_lacks(board, enter):
 
 
 def test_rows_of_one_name_are_told_apart(board, enter):
-    enter("m", 1, user="ann"), enter("m", 2, user="bob"), enter("M ", 3, user="bob"), enter("n")
+    (
+        enter("m", 1, user="ann"),
+        enter("m", 2, user="bob"),
+        enter("M\u200d ", 3, user="bob"),
+        enter("n"),
+    )
     labels = [row.label for row in BoardViews(board).table("avi").rows]
     assert {"n", "m (by ann)"} < set(labels)
-    assert sum(bool(re.fullmatch(r"[mM] +\(by bob\) \(entry \w{6}\)", x)) for x in labels) == 2
+    assert (
+        sum(bool(re.fullmatch(r"(m|M\u200d) +\(by bob\) \(entry \w{6}\)", x)) for x in labels) == 2
+    )
 
 
 def test_private_and_public_data_have_a_table_each(tmp_path, made):

@@ -203,8 +203,8 @@ class Board:
     def compare(self, first: str, second: str) -> dict[str, Any]:
         """Compare two entries by id, without the items and counts that would reveal labels."""
         one, other = self.entry(first), self.entry(second)
-        results = (replace(self.result(key), contradicted={}) for key in (first, second))
-        report = dict(make_comparison_report(compare(*results)))
+        before, after = (replace(self.result(key), contradicted={}) for key in (first, second))
+        report = dict(make_comparison_report(compare(before, after)))
         del report["flipped"]
         shown = {*one.scores, *one.figures} & {*other.scores, *other.figures}
         shown |= {name.partition(".")[0] for name in shown}  # a task that has only parts
@@ -234,7 +234,7 @@ class Board:
         if any(each.damaged and each.content == content for each in self._scored.values()):
             return None
         file = self._sealed_file(content)
-        return file and read_judged(file, judged_path(content))
+        return read_judged(file, judged_path(content)) if file else None
 
     def damaged(self) -> list[str]:
         """Return why each of the owner's verdict files that cannot be used is ignored."""
@@ -291,7 +291,7 @@ class Board:
         content = content_id(file)
         file_of_verdicts, where = self._sealed_file(content), judged_path(content)
         try:
-            judged = file_of_verdicts and read_judged(file_of_verdicts, quote(where))
+            judged = read_judged(file_of_verdicts, quote(where)) if file_of_verdicts else None
             scored = self._score(checked, path, content, judged)
         except InputError:
             if not file_of_verdicts:

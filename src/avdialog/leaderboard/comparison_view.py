@@ -91,7 +91,7 @@ def _compared(
     doubt: str,
 ) -> ComparedScore:
     info, scores = describe(benchmark, name), [entry.score(name) for entry in entries]
-    one, other = (score and score.value for score in scores)
+    one, other = (score.value if score else None for score in scores)
     gap = low = high = better = None
     if one is None or other is None:
         side = int(one is not None)

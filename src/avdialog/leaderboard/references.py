@@ -53,6 +53,8 @@ class ReferenceData:
     aliases: frozenset[str]
     #: Whether the labels are kept from submitters.
     private: bool
+    #: Whether they may be, since the Hub did not say that the data is public.
+    may_be_private: bool
     #: For visitors: who can read its labels.
     labels: str
     #: What anyone can give `--data` to open it, or None if only the owner can hand it out.
@@ -101,7 +103,7 @@ def open_reference(data: Location) -> tuple[ReferenceData, Path]:
         )
     access, source = _visibility(given), dataset.source
     is_seed_public = has_public_seed(benchmark, dataset, folder)
-    if access == "public" or is_seed_public:
+    if access in ("public", "unknown") or is_seed_public:
         private, labels = False, _PUBLIC_LABELS
     elif access == "gated" or source.official:
         private, labels = False, "Its labels are public to all who are given access to the data."
@@ -110,6 +112,7 @@ def open_reference(data: Location) -> tuple[ReferenceData, Path]:
     else:
         private, labels = True, "Its labels are private, unless they are published elsewhere."
     build = _suite_build(benchmark, dataset, folder) if is_seed_public else None
+    public_name: str | None
     if access != "private":
         public_name = given
     elif is_generated(benchmark, folder):
@@ -117,13 +120,14 @@ def open_reference(data: Location) -> tuple[ReferenceData, Path]:
     elif given == benchmark.name and hub_id(benchmark.default_data):
         public_name = benchmark.default_data
     else:
-        public_name = build and _suite_name(build)
+        public_name = _suite_name(build) if build else None
     reference = ReferenceData(
         benchmark=benchmark.name,
         dataset=dataset,
         key=digest([source.name, dict(dataset.fingerprints)]),
         aliases=frozenset({given, Path(given).name, source.name, public_name or given}),
         private=private,
+        may_be_private=private or (access == "unknown" and not is_seed_public),
         labels=labels,
         public_name=public_name,
         build=build,
@@ -170,7 +174,7 @@ def _suite_name(build: SuiteBuild) -> str | None:
 
 
 def _visibility(data: str) -> str:
-    """Return "private", "gated" or "public" for a dataset. If the Hub fails, assume public."""
+    """Return "private", "gated" or "public" for a dataset, or "unknown" if the Hub fails."""
     if not (named := hub_id(data)):
         return "private"
     from huggingface_hub import dataset_info
@@ -178,5 +182,5 @@ def _visibility(data: str) -> str:
     try:
         info = dataset_info(named[0])
     except Exception:  # the client raises its own, its HTTP library's and OS errors
-        return "public"
+        return "unknown"
     return "private" if info.private else "gated" if info.gated else "public"

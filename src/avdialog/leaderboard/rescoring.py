@@ -367,4 +367,4 @@ def _for_visitors(text: str) -> str:
     >>> _for_visitors("It needs a --judge. Use --set a=b, or not.")
     'It needs a judge.'
     """
-    return _ADVICE.sub("", text).replace("--judge", "judge")
+    return _ADVICE.sub("", text).replace("--judge", "judge").replace(" is n/a ", " is missing ")

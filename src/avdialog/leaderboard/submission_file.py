@@ -1,6 +1,5 @@
 """Reading and checking a submission's file, which is untrusted input."""
 
-import hashlib
 import json
 import struct
 import zipfile
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from avdialog.base.errors import InputError, MediaError
+from avdialog.base.readers import file_digest
 from avdialog.base.validation import check_format, validate
 from avdialog.leaderboard.submission import FORMAT, KIND, OwnerVerdicts, Submission
 from avdialog.media.files import MediaFile
@@ -79,8 +79,7 @@ def read_recordings(path: Path) -> dict[str, MediaFile]:
 
 
 def content_id(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:24]
+    return file_digest(path)[:24]
 
 
 def suffix_of(path: Path) -> str:
@@ -227,7 +226,9 @@ def _refuse_repeats(rows: Any, what: str, where: str) -> None:
 
 def _check(submission: Submission, where: str) -> None:
     manifest = submission.manifest
-    if not (submission.name.isprintable() and submission.name.strip()):
+    # Persian, Indic scripts and emoji need the zero-width joiner and non-joiner.
+    name = submission.name.replace("\u200c", "").replace("\u200d", "")
+    if not (name.isprintable() and name.strip()):
         raise InputError(f"{where}: the name is blank or has control characters.", "give --name.")
     if manifest.repeats > _MAX_REPEATS:
         raise InputError(f"{where} is past the limit of {_MAX_REPEATS} repeats.", "submit fewer.")

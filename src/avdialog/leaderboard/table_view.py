@@ -1,5 +1,6 @@
 """One table of a board as its page shows it: columns, cells, ranks, and the reasons for each."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
@@ -16,7 +17,7 @@ from avdialog.leaderboard.tables import EntryGroup, column_names, default_column
 from avdialog.leaderboard.view_types import Cell, Column, Row
 from avdialog.reports.conditions import describe_part, without_digest
 from avdialog.reports.contradictions import MARK
-from avdialog.reports.legend import MARKS, ScoreInfo, describe, mid_sentence
+from avdialog.reports.legend import MARKS, ScoreInfo, describe, mid_sentence, sentence
 from avdialog.scoring.statistics import FEWEST_GROUPS
 
 SUBMITTERS, OTHER_JUDGE, APPROXIMATE = "†", "‡", "≈"
@@ -34,6 +35,7 @@ _RANK = (
     "comparison of the two shows that too. Entries whose places overlap are not shown to differ "
     "here, though a comparison, which pairs their replies, may still tell them apart."
 )
+_CODE = re.compile(r"\b(?:[A-Z]{2,}|\w+_\w+)\b")
 _INTERVAL = "The range beside a score is its 95% confidence interval."
 
 #: Gives a score's chance level and its text, from an entry that has the score.
@@ -148,7 +150,12 @@ class GroupView:
     def why_missing(self, entry: BoardEntry, name: str) -> str:
         task = name.partition(".")[0]
         fallback = "the board's data or the entry's settings give no such score"
-        return entry.reasons.get(name) or entry.reasons.get(task) or fallback
+        why = entry.reasons.get(name) or entry.reasons.get(task) or fallback
+        # The table may have no column that spells out a task's code.
+        return _CODE.sub(lambda code: self._title(code[0]), why)
+
+    def _title(self, code: str) -> str:
+        return describe(self.benchmark, code).title if code in self.benchmark.task_names else code
 
     def label(self, entry: BoardEntry) -> str:
         return self._labels[entry.id]
@@ -177,7 +184,7 @@ class GroupView:
             MARK: name in entry.contradicted,
         }
         shown = "".join(mark for mark, holds in marks.items() if holds)
-        return Cell(score.value, score.low, score.high, shown, sentence(unlike))
+        return Cell(score.value, score.low, score.high, shown, unlike and sentence(unlike))
 
     def _why_unranked(self, entry: BoardEntry, by: str) -> str:
         if not entry.complete:
@@ -246,12 +253,3 @@ def decimals(info: ScoreInfo, *, is_figure: bool) -> int:
     if info.unit == "s" or info.metric.high <= 10:
         return 2
     return 0 if is_figure else 1
-
-
-def sentence(text: str) -> str:
-    """Return a phrase as a sentence.
-
-    >>> sentence("it has none"), sentence("")
-    ('It has none.', '')
-    """
-    return text and f"{text[0].upper()}{text[1:].rstrip('.')}."

@@ -133,7 +133,8 @@ def entry_labels(entries: Sequence[BoardEntry]) -> dict[str, str]:
 
 def as_seen(text: str) -> str:
     """Return text without the differences of case, spacing and encoding that a reader misses."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    visible = filter(str.isprintable, unicodedata.normalize("NFKC", text))
+    return " ".join("".join(visible).casefold().split())
 
 
 def _without(signature: Signature, names: Collection[str]) -> Signature:

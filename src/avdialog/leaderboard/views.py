@@ -25,7 +25,7 @@ from avdialog.leaderboard.main_conditions import (
 )
 from avdialog.leaderboard.ranking import BoardEntry
 from avdialog.leaderboard.references import ReferenceData
-from avdialog.leaderboard.table_view import BASELINE, GroupView, legend, sentence
+from avdialog.leaderboard.table_view import BASELINE, GroupView, legend
 from avdialog.leaderboard.tables import (
     EntryGroup,
     as_seen,
@@ -310,7 +310,7 @@ class BoardViews:
             return self._chances[key][name]
 
     def _find_chances(self, entry: BoardEntry) -> Iterator[tuple[str, tuple[float | None, str]]]:
-        result, private = self._board.result(entry.id), self._board.reference_of(entry).private
+        result, reference = self._board.result(entry.id), self._board.reference_of(entry)
         levels = chance_levels(result)
         for name in (*entry.scores, *entry.figures):
             if not (level := levels.get(name)):
@@ -318,7 +318,7 @@ class BoardViews:
                 yield name, (None, f"None: {why}.")
                 continue
             metric = result.benchmark.get_metric(name)
-            if private and metric.chance is None:
+            if reference.may_be_private and metric.chance is None:
                 level = _rounded(level, metric.high - metric.low)
             yield name, (level.value, f"{chance_text(level)}: {level.how.rstrip('.')}.")
 
@@ -357,8 +357,8 @@ def _overview_row(
         if row.rank is None:
             cells[name] = Cell(None, note=row.why_unranked)
             continue
-        several = f"the best of its {len(main)} entries" if len(main) > 1 else ""
-        cells[name], ranks[name] = replace(cell, note=sentence(several)), row.rank_text
+        several = f"The best of its {len(main)} entries." if len(main) > 1 else ""
+        cells[name], ranks[name] = replace(cell, note=several), row.rank_text
     rows: list[Row] = [hit.row for some in hits.values() for hit in some]
     return OverviewRow(label, all(row.baseline for row in rows), cells, ranks)
 
