@@ -24,7 +24,7 @@ from support.browser import open_page
 from support.cases import ROOT
 from support.commands import cli
 from support.rated import TEXT, judge_by, make_run
-from support.review_pages import at, begin, says
+from support.review_pages import at, begin, free_port, says
 
 MARKUP = "<img src=x><b>bold</b> **stars** ${1 + 1} {{two}}\n  # 标题"
 PLACE = CaseId("text", "dialogue/000", "", "whole")
@@ -204,12 +204,12 @@ def test_the_page_in_a_browser(tmp_path, server, monkeypatch):
     run = make_run(tmp_path / "secret-model", [[MARKUP]] * 3, "openai:secret-judge", spoken=True)
     add_pictures(monkeypatch, tmp_path)
 
-    def start(port=None):
+    def start(port):
         monkeypatch.setattr("gradio.context.Context.id", 0)  # as in a new process
         return serve_review(RatingSession([run]), port)
 
-    served = start()
-    port, addresses, bodies = urlsplit(served.url).port, [], []
+    port, addresses, bodies = free_port(), [], []
+    served = start(port)
 
     def keep(request):
         if request.resource_type in ("document", "fetch") and request.url.startswith("http"):

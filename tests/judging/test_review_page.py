@@ -11,6 +11,7 @@ from support.review_pages import (
     begin,
     browser_window,
     click_play,
+    free_port,
     fresh_tab,
     is_in_view,
     no_server,
@@ -40,7 +41,7 @@ def review(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def site(review):
-    served = serve_review(review)
+    served = serve_review(review, free_port())
     try:
         with browser_window() as window:
             yield window, served.url

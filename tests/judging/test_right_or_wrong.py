@@ -11,7 +11,7 @@ from avdialog.web.review import RaterError
 from support.browser import open_page
 from support.commands import cli
 from support.graded import RIGHT, graded_run, grading
-from support.review_pages import at, begin
+from support.review_pages import at, begin, free_port
 from support.timelines import write_rows
 
 ROLES = {"dive": "quality", "qa": "reference"}
@@ -69,7 +69,7 @@ def test_a_second_judge_is_compared(judged, server):
 def test_a_person_grades_by_keys_and_corrects_a_verdict(tmp_path):
     graded_run("dive", tmp_path / "run", 3, judge=None)
     review = RatingSession([tmp_path / "run"])
-    served = serve_review(review)
+    served = serve_review(review, free_port())
 
     try:
         with open_page(served.url) as page:

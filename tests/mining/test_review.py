@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 import pytest
 from hypothesis import given, settings
@@ -39,6 +39,7 @@ from support.cases import ROOT
 from support.commands import cli
 from support.curation import MARKUP, SAID, calls_of, decide, exported, make_mine
 from support.media import needs_ffmpeg
+from support.review_pages import begin, free_port
 
 ROW = {
     "id": "one",
@@ -291,14 +292,13 @@ def test_the_page_in_a_browser(mine, monkeypatch):
             try:
                 hosts.add(urlsplit(served.url).netloc)
                 page.goto(served.url)
-                page.fill("#rater", "Ana Quist")
-                page.click("#begin")
+                begin(page, "Ana Quist")
                 work()
             finally:
                 served.close()
 
         monkeypatch.setattr(server, "serve_until_stopped", wait)
-        return cli("review", folder).output
+        return cli("review", folder, "--port", free_port()).output
 
     def accept_and_edit():
         at("1 of 3")
@@ -332,9 +332,8 @@ def test_the_page_in_a_browser(mine, monkeypatch):
         page.keyboard.type("It stops.")
         page.keyboard.press("Control+Enter")
         at("3 of 3")
-        assert (
-            page.request.get(f"{page.url}gradio_api/file={DecisionLog(folder).path}").status == 403
-        )
+        log = urljoin(page.url, f"/gradio_api/file={DecisionLog(folder).path}")
+        assert page.request.get(log).status == 403
 
     def reject():
         at("3 of 3")

@@ -12,6 +12,7 @@ from support.review_pages import (
     begin,
     browser_window,
     click_play,
+    free_port,
     fresh_tab,
     is_in_view,
     no_server,
@@ -29,7 +30,7 @@ def site(video_file, tmp_path_factory):
     review = MiningReview(folder)
     # Closing a tab would export while the next test starts.
     review.export = lambda: ExportSummary(0, folder)
-    served = serve_mine_review(review)
+    served = serve_mine_review(review, free_port())
     try:
         with browser_window() as window:
             yield window, served.url, folder
