@@ -7,12 +7,10 @@ import random
 import pytest
 
 import avdialog
-from avdialog.leaderboard import views
 from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.views import BoardViews
 from avdialog.scoring.contradictions import CheckedReply, CheckedVerdicts, contradiction
-from support.board_page import expect, part, serving
 from support.boards import submitted
-from support.browser import open_page
 from support.commands import cli, model_file
 from support.graded import RIGHT, graded_run, grading
 from support.server import text_of
@@ -111,7 +109,6 @@ def test_eq_is_marked_where_the_judge_is_deaf_to_the_feeling(tmp_path, server):
     assert {"linguistic_eq", "iq"} & marked("deaf", 5) == {"linguistic_eq"}
 
 
-@pytest.mark.slow
 def test_the_board_marks_it_and_gives_no_count(tmp_path, server):
     for name, is_right in (("fair", lambda said: said == RIGHT), ("kind", lambda _: True)):
         server.answer = grading(is_right)
@@ -121,10 +118,8 @@ def test_the_board_marks_it_and_gives_no_count(tmp_path, server):
     entries = {entry.name: entry for entry in board.entries("dive")}
     assert entries["fair"].contradicted == []
     assert set(entries["kind"].contradicted) == {"overall", "quality", "CQI"}
-    assert "12 of" not in json.dumps(views.row(entries["kind"]))
-    with serving(board) as url, open_page(url) as page:
-        part(page, "signature").select_option(entries["kind"].signature.key)
-        expect(part(page, "table").locator("sup.contradicted")).to_have_count(3)
-        expect(part(page, "legend")).to_contain_text("! rests on a judge whose verdicts")
-        part(page, "signature").select_option(entries["fair"].signature.key)
-        expect(part(page, "legend")).not_to_contain_text("! rests on")
+    table = BoardViews(board).table("dive")
+    marked = {row.name: {n for n, c in row.cells.items() if "!" in c.marks} for row in table.rows}
+    assert marked == {"fair": set(), "kind": {"overall", "quality", "CQI"}}
+    assert "contradict" in table.legend["!"]
+    assert "12 of" not in repr(table)

@@ -1,180 +1,228 @@
 """The leaderboard in a real browser."""
 
 import csv
+import re
+from types import SimpleNamespace
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
-from avdialog.benchmarks.registry import benchmark_class
-from avdialog.leaderboard import views
 from avdialog.leaderboard.board import open_board
-from avdialog.leaderboard.ranking import BoardEntry
-from avdialog.reports.result import Score
-from avdialog.reports.signature import Signature
-from support.board_page import expect, part, serving, tab
+from avdialog.leaderboard.submission_file import MAX_JSON_BYTES
+from support.board_page import cells, choose, control, expect, serving, shown, tab
 from support.boards import edited, references, submission
 from support.browser import open_page
+from support.hub_repo import OWNER, Site
+from support.server import free_port
 
 pytestmark = pytest.mark.slow
 
-MARKUP = "<img src=x onerror=window.ran=1>${1+1}**b**"
+MARKUP = "<img src=x onerror=window.ran=1>**b** $$x$$ [a](b) www.a.invalid"
 FORMULA = '=HYPERLINK("x","y")'
+LONG = "a-model-whose-name-is-far-too-long-for-the-width-of-a-phone-checkpoint-"
 
 
 @pytest.fixture(scope="module")
-def page():
+def browser():
     with open_page("about:blank") as opened:
-        errors = []
+        errors, hosts = [], set()
         opened.on("pageerror", lambda error: errors.append(error))
+        opened.on("request", lambda request: hosts.add(urlsplit(request.url).hostname))
         yield opened
     assert not errors
+    assert hosts <= {"127.0.0.1", None}
+
+
+@pytest.fixture
+def page(browser):
+    browser.set_viewport_size({"width": 1280, "height": 900})
+    yield browser
+    assert browser.evaluate("window.ran") is None
+    assert browser.locator("img[src=x], a[href=b], a[href*=invalid], .katex").count() == 0
 
 
 def names(page):
-    return part(page, "table").locator("tbody th > bdi")
+    return cells(page, "Ranking", 1)
 
 
-def column(page, heading):
-    headings = part(page, "table").locator("thead th").all_text_contents()
-    cells = f"tbody tr > :nth-child({headings.index(heading) + 1})"
-    return [text.split("\n")[0] for text in part(page, "table").locator(cells).all_inner_texts()]
+def expect_figures(page, column, figures):
+    """Each cell starts with its figure, above its interval."""
+    patterns = [re.compile(rf"^{re.escape(each)}(\s|$)") for each in figures]
+    expect(cells(page, "Ranking", column)).to_have_text(patterns)
 
 
-def sort_by(page, heading):
-    part(page, "table").get_by_role("button", name=heading).click()
+def expect_address(page, **query):
+    page.wait_for_url(lambda url: dict(parse_qsl(urlsplit(url).query)) == query)
 
 
 def upload(page, *files):
-    tab(page, "Submit")
-    page.set_input_files("input[type=file]", files)
+    with page.expect_file_chooser() as chooser:
+        page.get_by_role("button", name=re.compile("upload or drop", re.IGNORECASE)).click()
+    chooser.value.set_files(files)
 
 
-def test_an_upload_gets_its_row_which_sorts_and_outlasts_a_restart(page, tmp_path):
+@pytest.mark.parametrize("store", ["folder", "hub"])
+def test_uploads_are_sorted_and_compared_and_outlast_a_restart(
+    page, tmp_path, monkeypatch, request, store
+):
     data, results = references(tmp_path / "data"), tmp_path / "results"
+    if store == "hub":
+        monkeypatch.setenv("HF_TOKEN", OWNER)
+        repo = Site(request.getfixturevalue("hub")).create(results := "team/results")
     # As text, 100.0 would sort before 20.0, and 5.0 after it.
     rights = {"all": 20, FORMULA: 4, MARKUP: 1, "none": 0}
     files = [submission(data, tmp_path, name, right) for name, right in rights.items()]
     files[3] = edited(files[3], lambda record: record.update(scores={"AVH": 100, "overall": 100}))
     files.append(submission(data, tmp_path, "half", 20, tasks=["AVH"]))
-    newer = edited(files[0], lambda record: record.update(format=99))
-    ranked = [*rights, "half"]
+    newer = edited(files[0], lambda record: record.update(format=99), tmp_path / "*new*.json")
+    port = free_port()
 
-    with serving(open_board(results, [data])) as url:
-        page.goto(url)
-        expect(part(page, "empty")).to_be_visible()
+    with serving(open_board(results, [data]), port) as url:
+        page.goto(f"{url}?tab=submit")
         upload(page, *files, newer)
-        expect(page.locator(".accepted")).to_have_count(5)
-        expect(page.locator(".refused")).to_contain_text("format 99")
-        expect(part(page, "limits")).to_contain_text("64 MiB")
+        outcomes = page.locator("#outcomes blockquote")
+        expect(outcomes).to_contain_text([*rights, "No rank", "format 99"])
+        expect(outcomes.last).not_to_contain_text(re.compile("upgrade|--set", re.IGNORECASE))
 
-        tab(page, "avi")
-        expect(names(page)).to_have_text(ranked)
-        expect(part(page, "about")).to_contain_text("labels are private")
-        assert column(page, "Rank") == ["1", "2", "2", "2", "–"]
-        expect(part(page, "table").locator("tr", has_text="half")).to_contain_text("partial")
-        sort_by(page, "ASQA")
-        assert column(page, "ASQA") == ["100.0", "20.0", "5.0", "0.0", "–"]
-        sort_by(page, "ASQA")
-        assert column(page, "ASQA") == ["0.0", "5.0", "20.0", "100.0", "–"]
+        tab(page, "AVI-Bench")
+        choose(page, "Rank by", "(ASQA)")
+        expect(names(page)).to_have_text([*rights, "half"])
+        choose(page, "Sort by", "Lowest score")
+        expect_figures(page, 2, ["0.0", "5.0", "20.0", "100.0", "–"])
+        choose(page, "Sort by", "Highest score")
+        expect_figures(page, 2, ["100.0", "20.0", "5.0", "0.0", "–"])
+        # Gradio's own sort would take the missing score for 0.
+        assert page.locator(".header-cell .cell-menu-button").count() == 0
 
-        part(page, "second").select_option(index=2)
-        part(page, "compare").click()
-        compared = part(page, "comparison").locator("tr", has_text="ASQA")
-        expect(compared).to_contain_text("-95.0")
-        expect(compared).to_contain_text("worse")
-        assert page.locator(".board img").count() == 0
-        assert page.evaluate("window.ran") is None
+        choose(page, "First", "all")
+        choose(page, "Second", "onerror")
+        expect(cells(page, "Comparison", 1).first).to_contain_text("-95.0")
+        expect(cells(page, "Comparison", 4).first).to_have_text("The first is better.")
+        expect(shown(page, "Second: ")).to_contain_text(MARKUP)
 
         with page.expect_download() as download:
-            part(page, "csv").click()
+            page.get_by_text("Download CSV").click()
         with download.value.path().open(encoding="utf-8-sig") as file:
             rows = list(csv.DictReader(file))
         assert [row["name"] for row in rows] == ["all", f"'{FORMULA}", MARKUP, "none", "half"]
         assert [rows[-1][name] for name in ("rank", "ASQA", "AVH")] == ["", "", "100.0"]
 
-    (results / "damaged.json").write_text("<b>{")
-    with serving(open_board(results, [data])) as url:
-        page.goto(url)
-        expect(names(page)).to_have_text(ranked)
-        part(page, "skips").click()
-        expect(part(page, "skipped")).to_contain_text("damaged.json")
-        papers = part(page, "papers")
-        expect(papers).to_contain_text("arXiv 2606.07643")
-        papers.get_by_role("button", name="overall").click()
-        overall = papers.locator("tbody tr > :nth-child(6)").all_text_contents()
-        assert overall == ["92.6", "57.21", "46.02", "44.97", "41.33", "40.68", "–", "–"]
+    if store == "hub":
+        repo.commit({"damaged.json": b"<b>{"})
+    else:
+        (results / "damaged.json").write_text("<b>{")
+    monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path / "lost"))
+    with serving(open_board(results, [data]), port):
+        # The page that was open goes on working, and its URL gives the same view.
+        choose(page, "Sort by", "Lowest score")
+        expect_figures(page, 2, ["0.0", "5.0", "20.0", "100.0", "–"])
+        page.reload()
+        expect_figures(page, 2, ["0.0", "5.0", "20.0", "100.0", "–"])
+        expect(cells(page, "Comparison", 1).first).to_contain_text("-95.0")
+        tab(page, "Overview")
+        shown(page, "1 stored file could not be used").click()
+        expect(shown(page, "damaged.json")).to_be_visible()
 
 
-ONE, OTHER = (Signature("dive", (("data", name),)) for name in ("one", "other"))
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """Twelve entries: long names, a pair of one name, a partial one, and one by other rules."""
+    folder = tmp_path_factory.mktemp("site")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AVDIALOG_CACHE", str(folder / "cache"))
+        data = references(folder / "data")
+        board = open_board(folder / "results", [data])
+        rights = [*((f"{LONG}{n}", n) for n in range(5, 13)), ("twin", 19), ("twin", 2)]
+        for name, right in rights:
+            board.submit(submission(data, folder, name, right))
+        board.submit(submission(data, folder, "half", 20, tasks=["AVH"]))
+
+        def by_other_rules(record):
+            record["manifest"]["settings"]["rules"] = "official"
+
+        other = board.submit(edited(submission(data, folder, MARKUP, 20), by_other_rules))
+        with serving(board) as url:
+            yield SimpleNamespace(url=url, other=other)
 
 
-def entry(number, signature=ONE, **fields):
-    late = Score(number / 100, number / 100, number / 100)
-    scores = {"overall": Score(number / 5, number / 5 - 1, number / 5 + 1)}
-    plain = {"id": f"id{number}", "name": f"model {number}", "user": None, "benchmark": "dive"}
-    plain |= {"complete": True, "lacks": [], "judged_by_owner": False, "cost": number, "notes": []}
-    plain["submitter_judged"] = ["overall"] if number == 499 else []
-    return BoardEntry(
-        signature=signature, **plain | {"scores": scores | {"latency": late}} | fields
+def test_it_opens_on_an_overview_of_the_benchmarks_that_it_takes(page, site):
+    page.goto(site.url)
+    expect(cells(page, "Overview", 0).first).to_have_text("twin")
+    expect(page.get_by_role("tab")).to_have_text(["Overview", "AVI-Bench", "Submit", "Try it"])
+    expect(shown(page, "Chance level")).to_be_visible()
+    control(page, "Search").fill("ONERROR")
+    expect(cells(page, "Entries found", 0)).to_have_text([MARKUP])
+    expect_address(page, tab="overview", search="ONERROR")
+    page.reload()
+    expect(cells(page, "Entries found", 1)).to_contain_text(["official"])
+    expect(cells(page, "Overview", 0)).to_have_text([MARKUP])
+
+
+def test_a_table_explains_itself(page, site):
+    page.goto(f"{site.url}?tab=avi&by=ASQA&show=partial")
+    expect(names(page)).to_have_text(["half"])
+    expect_figures(page, 0, ["–"])
+    expect(cells(page, "Notes", 1)).to_contain_text([re.compile(r"No rank: .*\(ASQA\)", re.DOTALL)])
+    for text in ("40 items", "labels are private", "partial: ", "(20 items)", "avdialog submit"):
+        expect(shown(page, text)).to_be_visible()
+    choose(page, "Show", "All entries")
+    choose(page, "Sort by", "Name")
+    expect(names(page).first).to_have_text(f"{LONG}5")
+    expect(names(page)).to_have_count(11)
+    assert len(set(names(page).all_text_contents())) == 11
+    expect(page.locator(".board-plot :is(svg.marks, canvas)").first).to_be_visible()
+
+    shown(page, "The paper's figures").click()
+    expect(shown(page, "arXiv 2606.07643")).to_be_visible()
+    choose(page, "Best first in", "Overall")
+    overall = ["92.6", "57.21", "46.02", "44.97", "41.33", "40.68", "–", "–"]
+    expect(cells(page, "The paper's figures", 5)).to_have_text(overall)
+
+
+def test_search_and_comparison_reach_other_conditions_and_the_url_follows(page, site):
+    page.goto(f"{site.url}?tab=avi&conditions=gone&order=%3Cb%3E&first=gone&__theme=dark")
+    expect(shown(page, "no longer on the board")).to_be_visible()
+    control(page, "Search").fill("onerror")
+    expect(cells(page, "Found under other conditions", 0)).to_have_text([MARKUP])
+    expect(cells(page, "Found under other conditions", 1)).to_contain_text(["strict"])
+    choose(page, "Conditions", "official")
+    expect(names(page)).to_have_text([MARKUP])
+    choose(page, "First", f"{LONG}5")
+    choose(page, "Second", "onerror")
+    expect(shown(page, "run under different conditions")).to_be_visible()
+    query = dict(parse_qsl(urlsplit(page.url).query))
+    assert query.keys() == {"tab", "conditions", "search", "first", "second", "__theme"}
+    assert query["second"] == site.other.id
+
+    page.reload()
+    expect(names(page)).to_have_text([MARKUP])
+    expect(control(page, "Conditions")).to_have_value(re.compile("official"))
+    expect(control(page, "First")).to_have_value(f"{LONG}5")
+    expect(shown(page, "Scoring rules. First: strict")).to_be_visible()
+    expect_address(page, **query)
+    tab(page, "Submit")
+    expect_address(page, tab="submit", __theme="dark")
+
+
+def test_on_a_phone_only_the_table_scrolls_and_its_names_stay_whole_and_in_view(page, site):
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"{site.url}?tab=avi&search=checkpoint-12")
+    expect(names(page)).to_have_text([f"{LONG}12"])
+    grid = page.get_by_role("grid", name="Ranking")
+    scrolled = grid.locator(".virtual-table-viewport").evaluate(
+        "e => (e.scrollLeft = 999, e.scrollLeft)"
     )
+    box = names(page).bounding_box()
+    assert scrolled > 80
+    assert 0 < box["x"] < box["x"] + box["width"] < 390
+    assert names(page).evaluate("e => e.scrollWidth <= e.clientWidth")
+    assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def test_a_large_board_is_searched_filtered_and_ranked_by_any_column(page, tmp_path, monkeypatch):
-    entries = [entry(number) for number in range(500)] + [entry(500, OTHER)]
-    entries.append(entry(501, complete=False, lacks=["CAT"], scores={"VTI": Score(9, 8, 10)}))
-    board = open_board(tmp_path / "results", [references(tmp_path / "data")])
-    monkeypatch.setattr(board, "entries", lambda name: entries if name == "dive" else [])
-    with serving(board) as url:
-        page.goto(url)
-        expect(part(page, "count")).to_contain_text("1 to 50 of 501 entries, and 1 more")
-        assert column(page, "overall")[:2] == ["99.8†", "99.6"]
-        assert part(page, "plots").locator("figure").count() == 2
-        part(page, "following").click()
-        expect(names(page).first).to_have_text("model 449")
-        sort_by(page, "Model")
-        assert names(page).all_text_contents() == [f"model {number}" for number in range(50)]
-        sort_by(page, "Rank")
-
-        part(page, "filter").select_option("partial")
-        expect(names(page)).to_have_text(["model 501"])
-        assert (column(page, "Rank"), column(page, "overall")) == (["–"], ["–"])
-        part(page, "filter").select_option("checked")
-        expect(names(page).first).to_have_text("model 498")
-        part(page, "search").fill("MODEL 250")
-        expect(names(page)).to_have_text(["model 250"])
-
-        # Lower is better, and a search leaves the ranks as they are.
-        part(page, "by").select_option("latency")
-        expect(part(page, "table").locator("td.rank")).to_have_text("251")
-        part(page, "search").fill("")
-        part(page, "signature").select_option(label="1 entry: data:other")
-        expect(names(page)).to_have_text(["model 500"])
-
-
-@pytest.mark.parametrize("complete", [True, False])
-@pytest.mark.parametrize(
-    "parts", [(("voice", "a|user:b:c"),), (("voice", "a"), ("user:b", "c"))], ids=["bar", "colon"]
-)
-def test_signatures_with_the_same_text_and_other_parts_are_ranked_apart(parts, complete):
-    first, second = Signature("dive", (("voice", "a"), ("user", "b:c"))), Signature("dive", parts)
-    assert str(first) == str(second)
-    entries, dive = [entry(1, first), entry(2, second, complete=complete)], benchmark_class("dive")
-    keys = [each["key"] for each in views.ranking(dive, entries, "", "")["signatures"]]
-    rows = [views.ranking(dive, entries, key, "")["rows"] for key in keys]
-    assert [[row["id"] for row in some] for some in rows] == [["id1"], ["id2"]]
-
-
-def test_a_table_opens_at_the_visitors_own_upload_and_marks_approximate_levels():
-    level = {"L2": Score(1, 0, 2)}
-    entries = [entry(1), entry(2), entry(3, OTHER, scores=level, submitter_judged=["L2"])]
-    table = views.ranking(benchmark_class("avi"), entries, "dive|data:one", "gone", holding="id3")
-    assert (table["signature"], table["by"]) == ("dive|data:other", "L2")
-    assert table["columns"][0]["approximate"]
-    [row] = csv.DictReader(views.as_csv(table).decode("utf-8-sig").splitlines())
-    assert (row["approximate"], row["submitters_verdicts"], row["L2_high"]) == ("L2", "L2", "2")
-
-
-@pytest.mark.parametrize("name", ["avi", "multi", "partner", "dive"])
-def test_each_paper_has_its_figures_and_credit(name):
-    papers = views.papers(benchmark_class(name))
-    assert papers["tables"][0]["rows"]
-    assert "rank" in papers["credit"][1]
+def test_the_submit_tab_tells_of_speech_and_of_a_file_past_the_limit(page, site, tmp_path):
+    (tmp_path / "large.json").write_bytes(b" " * (MAX_JSON_BYTES + 1))
+    page.goto(f"{site.url}?tab=submit")
+    expect(shown(page, "--with-audio")).to_be_visible()
+    expect(shown(page, "This board takes: AVI-Bench.")).to_be_visible()
+    upload(page, tmp_path / "large.json")
+    expect(shown(page, "past the limit of 64 MiB")).to_be_visible()

@@ -10,16 +10,18 @@ from importlib.metadata import requires
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+from gradio_client.exceptions import AppError
 from huggingface_hub import SpaceCard
 from packaging.requirements import Requirement
 
 from avdialog.base.errors import InputError
 from avdialog.leaderboard.board import open_board
-from avdialog.leaderboard.page import access, read_space_settings
+from avdialog.leaderboard.page.space import access, read_space_settings
 from avdialog.leaderboard.submission_file import MAX_FILE_BYTES
-from support.board_page import ask, fetch, serving
-from support.boards import references, submission
+from support.board_page import FORM, connected, fetch, form, post_file, send, serving
+from support.boards import edited, references, submission
 from support.cases import ROOT
+from support.hub_repo import VISITOR, Site
 
 SPACE = {"SYSTEM": "spaces", "SPACE_ID": "owner/board"}
 OAUTH = {
@@ -136,36 +138,49 @@ def sign_in(url, user):
 @pytest.mark.slow
 # Gradio's hot reloading misses a package that the Hub installs in every Space.
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnhandledThreadExceptionWarning")
-def test_an_entry_is_under_the_name_that_the_hub_vouches_for(tmp_path, environment, monkeypatch):
+def test_an_entry_is_under_the_name_that_the_hub_vouches_for(
+    tmp_path, environment, monkeypatch, hub
+):
     import gradio.oauth
 
     data = references(tmp_path / "data")
     board = open_board(tmp_path / "results", [data])
-    body = submission(data, tmp_path, "model", 10).read_bytes()
+    file = submission(data, tmp_path, "model", 10)
+    Site(hub)
+    monkeypatch.setattr("avdialog.leaderboard.board.ENTRIES_A_DAY", 1)
     with provider() as issuer:
         variables = OAUTH | {"OPENID_PROVIDER_URL": issuer}
         environment(SPACE | variables)
         for name, value in variables.items():  # Gradio read them when it was imported
             monkeypatch.setattr(gradio.oauth, name, value)
         with serving(board, access=access()) as url:
-            assert "10 entries a day" in ask(url, "terms")["limits"]
+            assert "10 entries a day" in fetch(f"{url}config")[1]
             for cookie in ("", "session=alice", sign_in(url, "expired")):
-                assert (
-                    "not signed in" in ask(url, "submit?user=alice", body, Cookie=cookie)["error"]
-                )
-            assert not board.entries("avi")
-            headers = {"Cookie": sign_in(url, "carol"), "Content-Length": str(MAX_FILE_BYTES)}
+                status, why = post_file(url, b"{}", Cookie=cookie)
+                assert (status, "not signed in" in why) == (401, True)
+            assert post_file(url, b"{}", X_Hub_Token="hf_unknown")[0] == 401
+
+            cookie = sign_in(url, "carol")
+            headers = {"Cookie": cookie, "Content-Length": MAX_FILE_BYTES, "Content-Type": FORM}
             with closing(HTTPConnection(urlsplit(url).netloc)) as stalled:
-                stalled.request("POST", "/board/submit", b"PK", headers)
-                errors = (ask(url, "submit", b"{}", Cookie=headers["Cookie"]) for _ in range(30))
-                assert any("under way" in each["error"] for each in errors)
-            for user in ("alice", "bob"):
-                assert ask(url, "submit?user=eve", body, Cookie=sign_in(url, user))["user"] == user
+                stalled.request("POST", "/gradio_api/upload", form(b"PK", b""), headers)
+                answers = (post_file(url, b" " * 10**5, Cookie=cookie) for _ in range(30))
+                assert any("under way" in why for _, why in answers)
+
+            signed = {
+                "alice": {"Cookie": sign_in(url, "alice")},
+                "visitor": {"X-Hub-Token": VISITOR},
+            }
+            for user, headers in signed.items():
+                with connected(url, headers=headers) as client:
+                    assert send(client, file)["row"]["user"] == user
+                    with pytest.raises(AppError, match="entries in a day"):
+                        send(client, edited(file, lambda record: record.update(name="again")))
     stored = (tmp_path / "results" / "users").glob("*/*.json")
-    assert sorted(path.parent.name for path in stored) == ["alice", "bob"]
+    assert sorted(path.parent.name for path in stored) == ["alice", "visitor"]
 
     environment({"SYSTEM": ""})
-    with serving(board, access=access()) as url:
-        assert "takes no uploads" in ask(url, "submit", body)["error"]
+    with serving(board, access=access()) as url, connected(url) as client:
+        assert "takes no uploads" in post_file(url, b"{}", X_Hub_Token=VISITOR)[1]
         assert "Set-Cookie" not in fetch(f"{url}login/callback")[2]
-        assert len(ask(url, "ranking?benchmark=avi")["rows"]) == 2
+        assert len(client.predict("avi", api_name="/table")["rows"]) == 2

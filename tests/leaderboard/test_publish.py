@@ -21,6 +21,7 @@ from avdialog.hub import publish as publishing
 from avdialog.hub.wheel import BUNDLED, SOURCES, Wheel, build_wheel, find_shipped_files
 from avdialog.leaderboard.board import open_board
 from avdialog.metrics import metric_names
+from support.board_page import call
 from support.card_loop import blocks_of
 from support.cases import ROOT
 from support.commands import cli
@@ -437,9 +438,9 @@ print(wheel.__file__, wheel.build_wheel(wheel.find_shipped_files()).sha256)
                     assert said[-1], "".join(said)
                 url, get = said[-1].split()[-1].rstrip("/"), build_opener(ProxyHandler({})).open
                 assert b"avdialog" in get(url).read()
-                ranking = get(f"{url}/board/ranking?benchmark=avi").read()
+                ranking = call(f"{url}/", "search", "", "avi")[1]
             finally:
                 app.terminate()
-        assert b"baseline:random" in ranking
-        assert b"visitor" in ranking
+        assert "baseline:random" in ranking
+        assert "visitor" in ranking
         assert "scores.json" in site.repos[RESULTS].files

@@ -10,9 +10,9 @@ from avdialog.data.hub import commit_files
 from avdialog.hub.plan import make_plan
 from avdialog.hub.publish import space_files
 from avdialog.hub.wheel import build_wheel
-from avdialog.leaderboard import page
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.hub_store import HubStore, seal_of, seal_path
+from avdialog.leaderboard.page import space
 from support.cases import ROOT
 from support.commands import cli
 from support.dialogues import Cast
@@ -122,10 +122,10 @@ def test_a_space_with_another_token_takes_the_seals_of_whoever_published_it(
     monkeypatch.setenv("AVDIALOG_DATA", str(DATA))
     served = []
     monkeypatch.setattr(
-        page, "serve_board", lambda board, *_, **__: served.append(board) or site.hub
+        space, "serve_board", lambda board, *_, **__: served.append(board) or site.hub
     )
-    monkeypatch.setattr(page, "serve_until_stopped", lambda _: None)
-    page.launch_space(tmp_path)
+    monkeypatch.setattr(space, "serve_until_stopped", lambda _: None)
+    space.launch_space(tmp_path)
     assert shown(*served) == OWNERS
 
     site.create(plan.space.repo, "space", files=files)

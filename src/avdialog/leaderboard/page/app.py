@@ -56,8 +56,8 @@ def serve_board(
         site = Site(board, uploads, PlaygroundCache(samples), folder)
 
         def build() -> None:
+            add_endpoints(site)  # first, or the page's own handlers would take their names
             layout(site)
-            add_endpoints(site)
 
         served = serve(
             build,

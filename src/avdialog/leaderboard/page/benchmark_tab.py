@@ -19,7 +19,7 @@ from avdialog.leaderboard.page.text import (
     task_codes,
     terms,
 )
-from avdialog.leaderboard.view_types import MAIN, BenchmarkView, Row, Table
+from avdialog.leaderboard.view_types import MAIN, BenchmarkView, Column, Row, Table
 
 #: By their names in URLs and endpoints: each filter's label, and the rows that it keeps.
 FILTERS: dict[str, tuple[str, Callable[[Row], bool]]] = {
@@ -43,10 +43,9 @@ ORDERS = {
 def add_tab(site: Site, benchmark: BenchmarkView) -> None:
     with gr.Tab(short_title(benchmark), id=benchmark.name) as tab:
         markdown(paragraphs(f"## {plain(benchmark.title)}", plain(benchmark.description)))
-        ranking = _add_ranking(site, benchmark.name)
-        compared = comparison.add_section(site, benchmark.name)
+        sections = _add_sections(site, benchmark.name)
         papers.add_section(benchmark.name)
-    connect(tab, ranking, *compared)
+    connect(tab, *sections)
 
 
 def shown_rows(site: Site, table: Table, search: str, only: str, order: str) -> list[Row]:
@@ -65,14 +64,14 @@ def shown_rows(site: Site, table: Table, search: str, only: str, order: str) -> 
     return rows
 
 
-def _add_ranking(site: Site, benchmark: str) -> Section:
+def _add_sections(site: Site, benchmark: str) -> list[Section]:
     with gr.Row(elem_classes="board-controls"):
         conditions = _dropdown("Conditions", [("Main table", "")], scale=3, min_width=300)
         by = _dropdown("Rank by", [("Headline score", "")], scale=2)
         search = gr.Textbox(label="Search", placeholder="Model or user", max_lines=1, min_width=150)
         only = _dropdown("Show", [(label, name) for name, (label, _) in FILTERS.items()])
         order = _dropdown("Sort by", [(label, name) for name, label in ORDERS.items()])
-    status = markdown("Reading the entries…")
+    status = markdown("Reading the entries…", quiet=True)
     ranking = tables.dataframe("Ranking", "scores", "ranked")
     with gr.Row(elem_classes="board-under"):
         count = markdown(quiet=True)
@@ -81,11 +80,12 @@ def _add_ranking(site: Site, benchmark: str) -> Section:
     legend = markdown(quiet=True)
     with gr.Row():
         intervals, costs = plots.plot("Scores"), plots.plot("Scores against cost")
-    with gr.Accordion("Notes on entries, and why ranks or scores are missing") as noting:
+    with gr.Accordion("Notes, and why ranks or scores are missing", visible=False) as noting:
         notes = tables.dataframe("Notes", "words", max_height=360)
-    with gr.Accordion("What each column measures") as explaining:
-        columns = tables.dataframe("Columns", "words", max_height=420)
+    compared = comparison.add_section(site, benchmark)
     entering = markdown()
+    with gr.Accordion("What each column measures", visible=False) as explaining:
+        columns = markdown()
 
     def show(**view: str) -> Updates:
         site.refresh()
@@ -109,13 +109,14 @@ def _add_ranking(site: Site, benchmark: str) -> Section:
             noting: gr.update(visible=bool(remarks)),
             notes: tables.filled(["Model", "Notes"], remarks),
             explaining: gr.update(visible=bool(table.columns)),
-            columns: tables.filled(*_columns(table)),
+            columns: paragraphs(*map(_explain, table.columns)),
             entering: _entering(table),
         }
 
     controls = {"conditions": conditions, "by": by, "search": search, "show": only, "order": order}
     outputs = [conditions, by, status, ranking, count, csv, elsewhere, legend, intervals, costs]
-    return Section(show, controls, [*outputs, noting, notes, explaining, columns, entering])
+    outputs += [noting, notes, explaining, columns, entering]
+    return [Section(show, controls, outputs), *compared]
 
 
 def _dropdown(
@@ -189,10 +190,14 @@ def _by_rank(table: Table, rows: Sequence[Row]) -> list[Row]:
 
 def _count(site: Site, table: Table, shown: int, found_elsewhere: int) -> str:
     others = sum(t.entries for t in site.views.tables(table.benchmark) if t.id != table.id)
-    text = f"{shown:,} of {counted(len(table.rows), 'entry', 'entries')}."
+    text = f"{shown:,} of {counted(len(table.rows), 'entry', 'entries')}." if table.rows else ""
     if found_elsewhere:
-        return f"{text} The search found {found_elsewhere:,} more under other conditions:"
-    return f"{text} Under other conditions: {others:,} more." if others else text
+        return f"{text} The search found {found_elsewhere:,} under other conditions:"
+    return (
+        f"{text} Under other conditions, which you can choose above: {others:,}."
+        if others
+        else text
+    )
 
 
 def _legend(table: Table, notes: Sequence[Sequence[str]]) -> str:
@@ -207,24 +212,21 @@ def _notes(row: Row, table: Table) -> list[str]:
     return [*filter(None, [unranked, *cells, *row.notes])]
 
 
-def _columns(table: Table) -> tuple[list[str], list[list[str]]]:
-    rows = []
-    for each in table.columns:
-        judged = each.judged_by and f"Judged by {each.judged_by}."
-        items = "" if each.items is None else counted(each.items, "item")
-        scale = "\n".join(filter(None, [each.scale, items]))
-        rows.append([each.heading, f"{each.description} {judged}".strip(), scale, each.chance_text])
-    return ["Column", "What it measures", "Scale and items", "Chance level"], rows
+def _explain(column: Column) -> str:
+    items = "" if column.items is None else f" ({counted(column.items, 'item')})"
+    about = [column.description, tables.scale(column), column.judged_by]
+    return f"**{plain(column.heading)}**{items}  \n{plain(' '.join(about))}"
 
 
 def _entering(table: Table) -> str:
+    build = table.data.build_command
     return paragraphs(
         "### This table's conditions" if table.conditions else "",
         terms({each.label: each.text for each in table.conditions}),
         "### Enter this table",
-        table.data.build_command and paragraphs("Build its data:", code(table.data.build_command)),
         table.command and paragraphs("Run your model, and write its entry:", code(table.command)),
         bullets(table.command_notes),
+        build and paragraphs("This builds the same data:", code(build)),
     )
 
 

@@ -10,19 +10,22 @@ from avdialog.leaderboard.view_types import MAIN, ComparedScore, ComparisonView
 
 _NOBODY = ("Choose an entry", "")
 _HEADERS = ["Score", "Second minus first", "First", "Second", "Which is better"]
-_LEGEND = "Under each difference is its interval. – is a figure that there is not, as its row says."
+_LEGEND = "Under each difference is its interval. – is a missing figure, and its row says why."
 
 
 def add_section(site: Site, benchmark: str) -> list[Section]:
-    markdown("### Compare two entries\nThey are compared item by item, and may be of any table.")
-    with gr.Row(elem_classes="board-controls"):
-        first, second = (
-            gr.Dropdown([_NOBODY], label=label, min_width=300) for label in ("First", "Second")
+    with gr.Column(visible=False) as comparing:
+        markdown(
+            "### Compare two entries\nThey are compared item by item, and may be of any table."
         )
-    summary = markdown()
-    scores = tables.dataframe("Comparison", "scores", "compared")
-    notes = markdown(quiet=True)
-    differences = plots.plot("Differences")
+        with gr.Row(elem_classes="board-controls"):
+            first, second = (
+                gr.Dropdown([_NOBODY], label=label, min_width=300) for label in ("First", "Second")
+            )
+        summary = markdown()
+        scores = tables.dataframe("Comparison", "scores", "compared")
+        notes = markdown(quiet=True)
+        differences = plots.plot("Differences")
 
     def list_entries(**pair: str) -> Updates:
         choices = [_NOBODY]
@@ -30,7 +33,7 @@ def add_section(site: Site, benchmark: str) -> list[Section]:
             where = "" if hit.table.id == MAIN else f" · {hit.table.title}"
             choices.append((hit.row.label + where, hit.row.id))
         known = {entry for _, entry in choices}
-        return {
+        return {comparing: gr.update(visible=len(choices) > 2)} | {
             control: offer(choices, wanted if wanted in known else "", wanted)
             for control, wanted in zip((first, second), pair.values(), strict=True)
         }
@@ -52,7 +55,7 @@ def add_section(site: Site, benchmark: str) -> list[Section]:
 
     controls = {"first": first, "second": second}
     return [
-        Section(list_entries, controls, [first, second], on_input=False),
+        Section(list_entries, controls, [comparing, first, second], on_input=False),
         Section(show, controls, [summary, scores, notes, differences], queue="compare"),
     ]
 

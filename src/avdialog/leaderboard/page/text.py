@@ -39,7 +39,10 @@ def bullets(texts: Iterable[str]) -> str:
 
 def terms(meanings: Mapping[str, str]) -> str:
     """Return a list of terms or symbols, each with its meaning."""
-    return "\n".join(f"- **{plain(term)}**&ensp;{plain(text)}" for term, text in meanings.items())
+    return "\n".join(
+        f"- **{plain(term)}**{':' if term[-1].isalnum() else ''} {plain(text)}"
+        for term, text in meanings.items()
+    )
 
 
 def code(command: str) -> str:
