@@ -182,7 +182,17 @@ def recipe_of(
     try:
         return make_recipe(reference, fallback.model_copy(update=update), imported=imported)
     except InputError:  # a submitter's conditions need not be any that a run can have
-        return make_recipe(reference, fallback, imported=imported)
+        return usual_recipe(reference, fallback, imported=imported)
+
+
+def usual_recipe(
+    reference: ReferenceData, options: RunOptions, *, imported: bool = False
+) -> Recipe:
+    """Like `make_recipe`, but for saved replies if no item can be run with these options."""
+    try:
+        return make_recipe(reference, options, imported=imported)
+    except InputError:
+        return make_recipe(reference, options, imported=True)
 
 
 def read_main_file(

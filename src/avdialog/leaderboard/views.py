@@ -20,8 +20,8 @@ from avdialog.leaderboard.main_conditions import (
     BY_MODEL,
     Recipe,
     RunOptions,
-    make_recipe,
     recipe_of,
+    usual_recipe,
 )
 from avdialog.leaderboard.ranking import BoardEntry
 from avdialog.leaderboard.references import ReferenceData
@@ -68,7 +68,7 @@ class BenchmarkTables:
         labels = entry_labels(entries)
         groups = group_entries(self.kind, entries, self.stated)
         if not groups:
-            usual = make_recipe(board.data.of(name)[0], RunOptions())
+            usual = usual_recipe(board.data.of(name)[0], RunOptions())
             groups = [EntryGroup(usual.reference.key, usual.signature)]
         options = self.stated.options if self.stated else RunOptions()
         self.views = {MAIN: GroupView(self.kind, groups[0], labels, options.judge, options.rank_by)}
@@ -100,7 +100,7 @@ class BenchmarkTables:
             return self.stated
         group, reference = view.group, self.reference(view)
         if not group.entries:
-            return make_recipe(reference, RunOptions())
+            return usual_recipe(reference, RunOptions())
         ranked = view.comparable(view.by) if view.by else []
         judged = [e for e in ranked if e.judges.keys() & view.judging(view.by).keys()]
         entry = (group.contenders or group.entries)[0]
