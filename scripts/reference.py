@@ -27,6 +27,7 @@ from avdialog.benchmarks.registry import ANY_TABLE, benchmark_class, listed_benc
 from avdialog.catalog.build import dataset_scripts
 from avdialog.cli import app
 from avdialog.judging.rubric import Criterion, Rubric
+from avdialog.leaderboard.main_conditions import RunOptions
 from avdialog.mining.config import _SETTINGS_CLASSES
 from avdialog.models.registry import _PLUGINS, _PROVIDERS, Role
 from avdialog.models.settings import CascadeSettings, ModelSettings
@@ -251,7 +252,7 @@ def keys(kind: type[BaseModel], prefix: str = "", without: Iterable[str] = ()) -
         meaning = next(filter(None, (_comments(each).get(name) for each in parents)), UNDESCRIBED)
         rows.append(
             Key(
-                f"`{prefix}{name}`" + (" †" if name in getattr(kind, "FREE", ()) else ""),
+                f"`{prefix}{field.alias or name}`" + (" †" if name in getattr(kind, "FREE", ()) else ""),
                 _type_text(field.annotation, field.metadata),
                 _default_text(field),
                 meaning,
@@ -332,6 +333,7 @@ def settings_page() -> str:
         "[Benchmarks](#benchmarks) · [Model files](#model-files) · [Cascades](#cascades) · "
         "[Voice files](#voice-files) · [Recognisers](#recognisers) · "
         "[Benchmark files](#benchmark-files) · [Rubrics](#rubrics) · [Plans](#plans) · "
+        "[A board's main tables](#a-boards-main-tables) · "
         "[Dataset scripts](#dataset-scripts) · [Mining](#mining)",
         "## Benchmarks",
         "Give these as `--set KEY=VALUE`, or as `settings` in Python. A run does not resume if a "
@@ -372,6 +374,9 @@ def settings_page() -> str:
         f"{code(name for name in BenchmarkTable.model_fields if name in _Top.model_fields)}, "
         "which replace the top's, and:",
         key_table(keys(BenchmarkTable, without=_Top.model_fields)),
+        "## A board's main tables",
+        "The keys of each `[BENCHMARK]` table in a [leaderboard's](../leaderboard.md) `main.toml`.",
+        key_table(keys(RunOptions)),
         "## Dataset scripts",
         "The keys of `avdialog data build SCRIPT --set`.",
         *_script_keys(),
