@@ -240,7 +240,7 @@ class Dialogue(Protocol):
             if not (reply := stored("reply")):
                 return turns, turn
             heard = stored("transcript")
-            said = {"reply_audio": reply.get("audio"), "raw": reply.get("raw")}
+            said: dict[str, Any] = {"reply_audio": reply.get("audio"), "raw": reply.get("raw")}
             text = heard.get("text", reply["text"])
             turns.append(replace(turn, reply=text, transcribed=heard.get("by"), **said))
 

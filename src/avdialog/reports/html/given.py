@@ -39,7 +39,7 @@ class ModelInput:
     def messages(self, item: Item, variant: str) -> tuple[Message, ...]:
         """Return an item's request, with a stand-in for each file, so that none is opened."""
         files = {
-            column.name: [MediaFile(name, b"") for name in column.names(item) if not column.hidden]
+            column.name: tuple(MediaFile(n, b"") for n in column.names(item) if not column.hidden)
             for column in self._benchmark.schema.media
         }
         task = self._benchmark.get_task(item.task)

@@ -27,7 +27,7 @@ _MARKS: dict[bool | None, Any] = {True: "good", False: "bad", None: "plain"}
 _OUTCOMES: dict[bool | None, Any] = {True: "right", False: "wrong", None: "untested"}
 _LEGEND = {
     "good": "the model's speech in an instance that passed",
-    "bad": "its speech in one that failed",
+    "bad": "the model's speech in an instance that failed",
     "cue": "the user's second sound starts",
 }
 

@@ -77,7 +77,7 @@ function media(run, question, row) {
     const caption = [
       column.length > 1 && `${position} `, chosen && "true ", picked && make("b", {}, "picked "),
       file.hidden && "Part of the answer: the model never gets it. ",
-      dropped, given && `The request held ${given.join(" and ")} of it.`,
+      dropped, given && `The history is ${given.join(" and ")} of this recording.`,
     ];
     if (caption.some(Boolean)) made.append(make("figcaption", {}, caption));
     return made;
