@@ -198,6 +198,12 @@ def test_other_data_is_refused_with_what_to_run(tmp_path):
         assert refused.value.fix == f"run with --data avi_open@2:{name}."
 
 
+def test_an_earlier_suite_says_that_it_cannot_be_built_again(tmp_path):
+    table = BoardViews(open_board(tmp_path / "results", ["dive_open@1"])).table("dive")
+    assert ("with seed" in table.data.text, table.data.build_command) == (True, "")
+    assert "no longer generated" in " ".join(table.command_notes)
+
+
 def test_a_board_invites_only_what_it_takes_and_asks_for_no_upgrade(board, enter):
     views = BoardViews(board)
     assert [each.name for each in views.benchmarks()] == ["avi"]

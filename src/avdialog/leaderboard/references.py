@@ -12,6 +12,7 @@ from avdialog.base.paths import Location
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.builders.suite import DEFAULT_SIZE
+from avdialog.benchmarks.registry import benchmark_class
 from avdialog.catalog.commands import has_public_seed
 from avdialog.catalog.loader import identify_data, is_generated, open_data
 from avdialog.catalog.suite_names import LARGEST_SIZE, SuiteName
@@ -59,6 +60,8 @@ class ReferenceData:
     labels: str
     #: What anyone can give `--data` to open it, or None if only the owner can hand it out.
     public_name: str | None
+    #: An open suite's seed, if it is public.
+    seed: int | None
     build: SuiteBuild | None
     media: MediaDigests
 
@@ -69,7 +72,7 @@ class ReferenceData:
     @property
     def title(self) -> str:
         """Its name, with what tells it from other builds."""
-        seed = f", seed {self.build.seed}" if self.build else ""
+        seed = "" if self.seed is None else f", seed {self.seed}"
         access = "private" if self.private else "public"
         return f"{self.dataset.source.name} ({self.items:,} items{seed}, {access} labels)"
 
@@ -78,17 +81,24 @@ class ReferenceData:
         """For visitors: what it is, its size and seed, and who can read its labels."""
         source, tasks = self.dataset.source, len(self.dataset.tasks)
         size = f"It has {self.items:,} items" + (f" in {tasks} tasks" if tasks > 1 else "")
-        if self.build:
-            size += f", and was generated with size {self.build.size} and seed {self.build.seed}"
+        if self.seed is not None:
+            options = f"size {self.build.size} and " if self.build else ""
+            size += f", and was generated with {options}seed {self.seed}"
         return f"Scored against {source.description} ({source.name}). {size}. {self.labels}"
 
     @property
     def how_to_get(self) -> str:
         """What a submitter must do to run on it."""
+        name = self.dataset.source.name
         if self.public_name:
             return f"run with --data {shlex.quote(self.public_name)}"
         if self.build:
             return f"build it with `{self.build.command}`, and give that folder as --data"
+        if self.seed is not None and name in benchmark_class(self.benchmark).earlier_suites:
+            return (
+                f"give --data a copy of {name} with seed {self.seed} that an earlier avdialog "
+                "built, since this version is no longer generated"
+            )
         copy = "the copy without answers" if self.private else "a copy of the data"
         return f"ask the board's owner for {copy}, and give it as --data"
 
@@ -111,11 +121,12 @@ def open_reference(data: Location) -> tuple[ReferenceData, Path]:
         private, labels = True, "Its seed and labels are private."
     else:
         private, labels = True, "Its labels are private, unless they are published elsewhere."
-    build = _suite_build(benchmark, dataset, folder) if is_seed_public else None
+    seed = _seed(benchmark, folder) if is_seed_public else None
+    build = None if seed is None else _suite_build(benchmark, dataset, folder, seed)
     public_name: str | None
     if access != "private":
         public_name = given
-    elif is_generated(benchmark, folder):
+    elif is_generated(benchmark, folder) and build:
         public_name = folder.name
     elif given == benchmark.name and hub_id(benchmark.default_data):
         public_name = benchmark.default_data
@@ -130,13 +141,25 @@ def open_reference(data: Location) -> tuple[ReferenceData, Path]:
         may_be_private=private or (access == "unknown" and not is_seed_public),
         labels=labels,
         public_name=public_name,
+        seed=seed,
         build=build,
         media=MediaDigests(dataset),
     )
     return reference, folder
 
 
-def _suite_build(benchmark: Benchmark, dataset: Dataset, folder: Path) -> SuiteBuild | None:
+def _seed(benchmark: Benchmark, folder: Path) -> int:
+    from avdialog.catalog.default_suite import suite_class
+
+    if not is_generated(benchmark, folder):
+        return int(read_index(folder).seed or 0)
+    named = SuiteName.parse(folder.name)
+    return suite_class(benchmark, named.suite).DEFAULT_SEED if named.seed is None else named.seed
+
+
+def _suite_build(
+    benchmark: Benchmark, dataset: Dataset, folder: Path, seed: int
+) -> SuiteBuild | None:
     """Return how to build an open suite again, if this version of avdialog can."""
     from avdialog.catalog.default_suite import suite_class
     from avdialog.models.registry import open_voice
@@ -144,12 +167,9 @@ def _suite_build(benchmark: Benchmark, dataset: Dataset, folder: Path) -> SuiteB
     name, voice = dataset.source.name, dataset.source.voice or ""
     if name != benchmark.open_suite or voice not in BUILT_IN_VOICES:
         return None
-    kind = suite_class(benchmark)
     if is_generated(benchmark, folder):
-        named = SuiteName.parse(folder.name)
-        seed = kind.DEFAULT_SEED if named.seed is None else named.seed
-        return SuiteBuild(name, seed, named.size or DEFAULT_SIZE, voice)
-    seed, speaker = int(read_index(folder).seed or 0), open_voice(voice, check=False)
+        return SuiteBuild(name, seed, SuiteName.parse(folder.name).size or DEFAULT_SIZE, voice)
+    kind, speaker = suite_class(benchmark), open_voice(voice, check=False)
 
     def counts(size: int) -> Counter[str]:
         suite, by_task = kind(speaker, size, seed), Counter[str]()
