@@ -24,7 +24,8 @@ from support.browser import open_page
 from support.cases import ROOT
 from support.commands import cli
 from support.rated import TEXT, judge_by, make_run
-from support.review_pages import at, begin, free_port, says
+from support.review_pages import at, begin, says
+from support.server import free_port
 
 MARKUP = "<img src=x><b>bold</b> **stars** ${1 + 1} {{two}}\n  # 标题"
 PLACE = CaseId("text", "dialogue/000", "", "whole")

@@ -11,7 +11,6 @@ from support.review_pages import (
     begin,
     browser_window,
     click_play,
-    free_port,
     fresh_tab,
     is_in_view,
     no_server,
@@ -19,6 +18,7 @@ from support.review_pages import (
     says,
     slow_server,
 )
+from support.server import free_port
 from support.timelines import write_rows
 from support.turns_on_film import film, turn_row
 

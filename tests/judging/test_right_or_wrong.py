@@ -11,7 +11,8 @@ from avdialog.web.review import RaterError
 from support.browser import open_page
 from support.commands import cli
 from support.graded import RIGHT, graded_run, grading
-from support.review_pages import at, begin, free_port
+from support.review_pages import at, begin
+from support.server import free_port
 from support.timelines import write_rows
 
 ROLES = {"dive": "quality", "qa": "reference"}

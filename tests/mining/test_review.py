@@ -39,7 +39,8 @@ from support.cases import ROOT
 from support.commands import cli
 from support.curation import MARKUP, SAID, calls_of, decide, exported, make_mine
 from support.media import needs_ffmpeg
-from support.review_pages import begin, free_port
+from support.review_pages import begin
+from support.server import free_port
 
 ROW = {
     "id": "one",

@@ -12,7 +12,6 @@ from support.review_pages import (
     begin,
     browser_window,
     click_play,
-    free_port,
     fresh_tab,
     is_in_view,
     no_server,
@@ -20,6 +19,7 @@ from support.review_pages import (
     says,
     slow_server,
 )
+from support.server import free_port
 
 pytestmark = [pytest.mark.slow, needs_ffmpeg]
 

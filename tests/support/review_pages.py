@@ -1,16 +1,8 @@
 """A person at either review page, in a browser."""
 
-import socket
 from contextlib import contextmanager
 
 from support.browser import open_page
-
-
-def free_port():
-    """Not the default one, where a developer's own page may be about to start."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -256,7 +256,11 @@ function player(node) {
   const frame = make("div", { className: "player", tabIndex: 0, role: "group",
     ariaLabel: "Player: space plays, and the left and right arrows seek" }, node);
   node.onplay = () => players().forEach((other) => other === node || other.pause());
-  node.onfocus = () => frame.focus({ preventScroll: true });
+  const takeFocus = () => document.activeElement === node && frame.focus({ preventScroll: true });
+  // Their menu gets the focus after the click, and would close without it.
+  node.onfocus = () => node.matches(":active") && takeFocus();
+  for (const type of ["playing", "pause", "ratechange", "volumechange"]) node.addEventListener(type, takeFocus);
+  frame.onmouseleave = takeFocus;
   frame.onkeydown = (event) => {
     const step = { ArrowLeft: -2, ArrowRight: 2 }[event.key];
     if (step) node.currentTime += step;
