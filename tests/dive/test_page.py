@@ -107,4 +107,4 @@ def test_the_chance_level_is_the_best_blind_policy(run):
     levels = made.benchmark.chance_levels(made.inputs)
     # A word at 2 s answers, and one at 6 s breaks the silence. Silence does the opposite.
     assert levels["decision"].value == levels["VTI.decision"].value == 50
-    assert "blind policies" in levels["decision"].how
+    assert "ways to speak by the clock" in levels["decision"].how

@@ -11,9 +11,11 @@ from avdialog.benchmarks.metric import ChanceLevel, aggregate_chance_levels
 from avdialog.reports.chance import against_chance, chance_levels, chance_text
 from avdialog.reports.export import write_page, write_table
 from avdialog.reports.findings import findings
+from avdialog.reports.html.pages import with_code
 from avdialog.reports.legend import describe
 from avdialog.reports.report import results_of
 from avdialog.scoring.statistics import mean_of
+from support.dialogues import write_items
 from support.levels import GOLDEN, YES_NO, questions, rows, write_levels, write_predictions
 from support.paper_runs import dive_runs
 from support.server import number_of
@@ -136,3 +138,23 @@ def test_a_failure_that_counts_as_wrong_is_no_missing_item(tmp_path, server):
         page = write_page(results, tmp_path / "page.html").read_text()
         table = write_table(results, tmp_path / "table.md").read_text()
         assert ("*</b>" in page, "\\* |" in table) == (is_marked, is_marked)
+
+
+def test_a_scorer_that_fails_on_a_guess_costs_the_report_only_its_chance_level(tmp_path):
+    class Picky(avdialog.Benchmark):
+        name, tasks = "picky", ("count",)
+
+        def question(self, row):
+            return avdialog.Question("How many?", "1", guesses=["1", "many"])
+
+        def score(self, task, answer, reply):
+            return float(int(reply) == int(answer))
+
+    data = write_items(tmp_path / "data", [{"id": n, "task": "count"} for n in range(6)])
+    report = avdialog.run("picky", lambda messages: "1", tmp_path / "run", data=data)
+    assert "Overall: 100.0 points" in str(report)
+    assert "is none: the guesses could not be scored (count/" in str(report)
+
+
+def test_a_note_s_commands_are_code_and_its_markup_is_text():
+    assert with_code("Run `a <b>` on <i>.") == "Run <code>a &lt;b&gt;</code> on &lt;i&gt;."

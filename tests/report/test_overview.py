@@ -59,7 +59,7 @@ def test_incomplete_runs_and_other_conditions_are_marked_and_explained(run, serv
         ["avi", "openai:m-2", "openai:m-4 (b)", "openai:m-4 (deaf)", "openai:m-3", "Chance", "Items"],
         ["ASQA", "25.00", "50.00", "50.00^", "75.00*", "≈50", "4 to 8"],
     ]
-    assert 'with openai:m-2 on avi: Withheld from the model: sound here' in rest
+    assert 'with openai:m-2 on avi: "Withheld from the model" is sound here' in rest
     assert "ASQA: Audio Sensation QA. Give an option or a count for a sound." in rest
     assert "openai:m-3: Incomplete: 4 failed" in rest
 

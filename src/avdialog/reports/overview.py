@@ -14,7 +14,7 @@ from avdialog.benchmarks.metric import Display, Metric
 from avdialog.reports.chance import chance_levels, chance_notes, chance_text
 from avdialog.reports.conditions import differences
 from avdialog.reports.contradictions import MARK
-from avdialog.reports.legend import MARKS, USUAL_SCALE, terms
+from avdialog.reports.legend import MARKS, USUAL_SCALE, describe, terms
 from avdialog.reports.media_digests import replaced_media
 from avdialog.reports.report import align_table, blocks_text, report_notes
 from avdialog.reports.result import EvalResult, Score, usage_lines
@@ -128,12 +128,18 @@ class BenchmarkRuns:
     def metric(self, name: str) -> Metric:
         return self.result.benchmark.get_metric(name) if self.result else Metric(name)
 
-    def title(self, name: str) -> str:
-        """Return a score's heading, with its unit and direction unless those are the usual."""
+    def title(self, name: str, *, full: bool = False) -> str:
+        """Return a score's heading, with its unit and direction unless those are the usual.
+
+        A page has room for its `full` name.
+        """
         metric = self.metric(name)
         approximate = {n for _, each in self.reported for n in each["summary"]["approximate"]}
         title = score_label(name or "score", self._tasks, approximate)
         remarks = [metric.unit] if metric.unit not in ("", "points") else []
+        if full and name and self.result:
+            title = describe(self.result.benchmark, name).heading
+            remarks += ["approximate"] if name in approximate else []
         remarks += [] if metric.higher_is_better else ["lower is better"]
         return f"{title} ({', '.join(remarks)})" if remarks else title
 
@@ -159,11 +165,11 @@ class BenchmarkRuns:
         ends = dict.fromkeys((min(counts), max(counts))) if counts else ()
         return " to ".join(f"{count:,}" for count in ends) or "-"
 
-    def side_by_side(self) -> list[list[str]]:
+    def side_by_side(self, *, full: bool = False) -> list[list[str]]:
         """Return the cells of all its scores, with a column for each run."""
         rows = (
             [
-                self.title(n),
+                self.title(n, full=full),
                 *(self.cell(run, n) for run in self.runs),
                 self.chance(n),
                 self.items(n),
@@ -202,7 +208,7 @@ def _differences(run: OverviewRun, usual: OverviewRun) -> Iterator[str]:
         yield from [f"the signature {own}"] if own != other else []
         return
     for each in differences(usual.result.signature, run.result.signature, run.result.benchmark):
-        yield f"{each.label}: {each.second} here, and {each.first} there"
+        yield f'"{each.label}" is {each.second} here, and {each.first} there'
     if run is not usual and (replaced := replaced_media(usual.result, run.result)):
         yield f"{next(iter(replaced.values()))[0]} had other bytes"
 
@@ -238,14 +244,14 @@ class Overview:
         width = shutil.get_terminal_size((_WIDTH, 0)).columns
         return [*_fitted(cells, width), [f"- {note}" for note in notes], footer]
 
-    def cells(self) -> list[list[str]]:
+    def cells(self, *, full: bool = False) -> list[list[str]]:
         """Return two rows of headings, then each model's headline scores."""
         columns = [(each, name) for each in self.benchmarks for name in each.headline()]
         steps = {run.model: run.step for run in self.runs}
         runs = {(run.model, run.benchmark): run for run in self.runs}
         rows = [
             ["", "", *(each.name for each, _ in columns)],
-            ["Model", "Step", *(each.title(name) for each, name in columns)],
+            ["Model", "Step", *(each.title(name, full=full) for each, name in columns)],
         ]
         for model, step in steps.items():
             cells = (each.cell(runs.get((model, each.name)), name) for each, name in columns)

@@ -168,7 +168,7 @@ def report_terms(report: Mapping[str, Any]) -> dict[str, str]:
 
 def _score_terms(report: Mapping[str, Any], result: EvalResult) -> dict[str, str]:
     labels = {name: name for name in report["tasks"]}
-    labels |= {name: _column_title(name) for name in report["columns"] if name != "overall"}
+    labels |= {name: _column_title(name) for name in _shown_columns(report, has_chance=True)}
     approximate = report["summary"]["approximate"]
     labels |= {n: score_title(n, approximate) for n, s in result.aggregates.items() if s}
     labels |= {name: _column_title(name) for name in labels if name in _SHORT_TITLES}
@@ -267,6 +267,11 @@ def _shown_counts(report: Mapping[str, Any]) -> list[str]:
     return [*_ALWAYS_SHOWN, *(name for name in _SHOWN_IF_ANY if any(t.get(name) for t in tasks))]
 
 
+def _shown_columns(report: Mapping[str, Any], *, has_chance: bool) -> list[str]:
+    """Return the benchmark's columns, without those that repeat the score or the chance level."""
+    return [n for n in report["columns"] if n != "overall" and not (has_chance and n == "chance")]
+
+
 def _column_title(name: str) -> str:
     return _SHORT_TITLES.get(name) or plain_title(name)
 
@@ -284,7 +289,7 @@ def _with_chance(
 
 def _task_table(report: Mapping[str, Any]) -> list[list[str]]:
     tasks, counts = report["tasks"], _shown_counts(report)
-    columns = [name for name in report["columns"] if name != "overall"]  # which is the score
+    columns = _shown_columns(report, has_chance=bool(_explanation_of(report)))
     titles = map(_column_title, (*columns, *counts))
     rows = [
         [

@@ -143,9 +143,9 @@ def _script_json(value: Any) -> Markup:
     return Markup(text.replace("<", "\\u003c"))
 
 
-def _with_code(text: str) -> Markup:
+def with_code(text: str) -> Markup:
     """Escape a note, and set what it has between backticks as code."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def render(template: str, **values: Any) -> str:
@@ -158,5 +158,5 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"value_text": value_text, "interval_text": interval_text}
-    environment.filters["with_code"] = _with_code
+    environment.filters["with_code"] = with_code
     return environment.get_template(template).render(**values)

@@ -12,7 +12,7 @@ from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.reports.chance import chance_levels, is_bound
 from avdialog.reports.conditions import conditions
 from avdialog.reports.html.pages import render
-from avdialog.reports.legend import terms
+from avdialog.reports.legend import describe, explanation
 from avdialog.reports.overview import BenchmarkRuns, Overview, OverviewRun, split_interval
 from avdialog.reports.overwrite import check_page_path
 from avdialog.reports.result import Score
@@ -74,12 +74,12 @@ def write_step_page(overview: Overview, path: Path) -> None:
                 "title": result.benchmark.title if result else "",
                 "description": result.benchmark.description if result else "",
                 "plots": [_plot(each, name, places, chances.get(name)) for name in names],
-                "cells": [list(row) for row in zip(*each.side_by_side(), strict=True)],
+                "cells": [list(row) for row in zip(*each.side_by_side(full=True), strict=True)],
                 "chance_notes": list(each.chance_notes(names)),
                 "conditions": [(each.label, each.text) for each in stated],
             }
         )
-    cells = overview.cells()
+    cells = overview.cells(full=True)
     page = render(
         "sweep.html",
         overview=overview,
@@ -139,7 +139,7 @@ def _plot(
         drawn = point(run, scores[run]) if run in scores else None
         by_place.setdefault(places[_line(run)], []).append(drawn)
     return _Plot(
-        benchmark.title(name),
+        benchmark.title(name, full=True),
         _description(benchmark, name),
         x_ticks,
         [(f"{tick:,g}", y(tick)) for tick in y_ticks],
@@ -152,7 +152,7 @@ def _plot(
 
 def _description(benchmark: BenchmarkRuns, name: str) -> str:
     result = benchmark.result
-    return " ".join(terms(result.benchmark, {name: name}).values()) if result else ""
+    return explanation(describe(result.benchmark, name)) if result else ""
 
 
 def _stretches(points: Sequence[_Point | None]) -> Iterator[list[_Point]]:
