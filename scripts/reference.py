@@ -252,7 +252,8 @@ def keys(kind: type[BaseModel], prefix: str = "", without: Iterable[str] = ()) -
         meaning = next(filter(None, (_comments(each).get(name) for each in parents)), UNDESCRIBED)
         rows.append(
             Key(
-                f"`{prefix}{field.alias or name}`" + (" †" if name in getattr(kind, "FREE", ()) else ""),
+                f"`{prefix}{field.alias or name}`"
+                + (" †" if name in getattr(kind, "FREE", ()) else ""),
                 _type_text(field.annotation, field.metadata),
                 _default_text(field),
                 meaning,
@@ -419,10 +420,11 @@ def _benchmark_scores(kind: type[Benchmark]) -> Iterator[str]:
     yield f"{kind.title}. {kind.description}".strip()
     measures = {name: describe(kind, name).measure for name in kind.task_names}
     common = measures[kind.task_names[0]] if len(set(measures.values())) == 1 else ""
-    yield table(
-        ("Task", "Full name", "Asks", "Scale", "Score"),
-        ((*_score_row(kind, name), "" if common else text) for name, text in measures.items()),
-    )
+    tasks = [(*_score_row(kind, name), "" if common else text) for name, text in measures.items()]
+    if [row[2:] for row in tasks] == [(kind.description, "", "")]:
+        yield f"Its one task is {tasks[0][0]}."
+    else:
+        yield table(("Task", "Full name", "Asks", "Scale", "Score"), tasks)
     yield common and f"A task's score: {mid_sentence(common).removesuffix('.')}."
     yield table(
         ("Part", "Full name", "Meaning", "Scale", "Only in"),

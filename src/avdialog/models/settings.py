@@ -143,7 +143,7 @@ class MediaSettings(ModelSettings):
     fps: float | None = Field(default=None, ge=0.01, le=60)
     #: The cap on one video's frames under `fps`, by default 128. They then span the whole video.
     max_frames: int | None = Field(default=None, ge=1, le=1024)
-    #: Whether each frame is followed by the sound up to the next. It allows `fps` up to 10.
+    #: Follow each frame with the sound up to the next, at up to 10 `fps`. Not for live models.
     interleave: bool = False
     #: Larger images and frames are scaled down to this many pixels on their longest side.
     max_side: int | None = Field(default=None, ge=16)
@@ -219,7 +219,7 @@ class GenerationSettings(MediaSettings):
     temperature: float | None = Field(default=None, ge=0)
     #: Whether a request's JSON Schema, such as a judge's, is enforced. A live model's never is.
     structured: bool = True
-    #: More request fields (for `gemini:`, of `generationConfig`); for `hf:`, `generate` arguments.
+    #: Fields merged into the request (`gemini:`: `generationConfig`), or `generate`'s arguments.
     extra: dict[str, JsonValue] = Field(default_factory=dict)
 
 

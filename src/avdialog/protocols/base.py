@@ -68,7 +68,7 @@ class DialogueSettings(SpeechSettings):
     prompt_bank: str | None = _unsigned(None)
     #: The most turns in a dialogue.
     turns: int = _unsigned(MAX_TURNS, ge=1, le=MAX_TURNS)
-    #: Seconds allowed for each side's part of a turn, with all its retries.
+    #: Seconds allowed for each side's part of a turn, with its retries. It may change on resuming.
     turn_timeout: float = _unsigned(900, gt=0)
 
 
@@ -84,9 +84,9 @@ class StreamSettings(SpeechSettings):
     clock: ClockName | None = _unsigned(None)
     #: Seconds of sound in each chunk that is sent.
     chunk: float = _fixed(0.04, ge=0.02, le=0.1)
-    #: On the real clock, a try is thrown away if avdialog was late by more than this many seconds.
+    #: On the real clock, the seconds by which avdialog may be late. It may change on resuming.
     max_lag: float = _unsigned(0.1, gt=0)
-    #: How many times a late or broken stream on the real clock is run again.
+    #: How often a late or broken stream on the real clock is run again. It may change on resuming.
     reruns: int = _unsigned(2, ge=0, le=10)
     #: Adds noise under the user, at this signal-to-noise ratio in dB.
     noise: float | None = _fixed(None, ge=-20, le=60)
