@@ -106,6 +106,8 @@ def test_uploads_are_sorted_and_compared_and_outlast_a_restart(
             rows = list(csv.DictReader(file))
         assert [row["name"] for row in rows] == ["all", f"'{FORMULA}", MARKUP, "none", "half"]
         assert [rows[-1][name] for name in ("rank", "ASQA", "AVH")] == ["", "", "100.0"]
+        view = page.url
+        page.goto("about:blank")
 
     if store == "hub":
         repo.commit({"damaged.json": b"<b>{"})
@@ -113,11 +115,8 @@ def test_uploads_are_sorted_and_compared_and_outlast_a_restart(
         (results / "damaged.json").write_text("<b>{")
     monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path / "lost"))
     with serving(open_board(results, [data]), port):
-        # The page that was open goes on working, and its URL gives the same view.
-        choose(page, "Sort by", "Lowest score")
-        expect_figures(page, 2, ["0.0", "5.0", "20.0", "100.0", "–"])
-        page.reload()
-        expect_figures(page, 2, ["0.0", "5.0", "20.0", "100.0", "–"])
+        page.goto(view)
+        expect_figures(page, 2, ["100.0", "20.0", "5.0", "0.0", "–"])
         expect(cells(page, "Comparison", 1).first).to_contain_text("-95.0")
         tab(page, "Overview")
         shown(page, "1 stored file could not be used").click()

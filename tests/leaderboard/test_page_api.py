@@ -3,7 +3,6 @@
 import csv
 import json
 import os
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from http.client import HTTPConnection
@@ -17,7 +16,18 @@ from gradio_client.exceptions import AppError
 from avdialog.base.errors import InputError
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES
-from support.board_page import FORM, call, connected, fetch, form, post_file, send, serving
+from support.board_page import (
+    FORM,
+    call,
+    connected,
+    eventually,
+    fetch,
+    form,
+    post_file,
+    send,
+    serving,
+    waiting_uploads,
+)
 from support.boards import edited, references, submission
 
 pytestmark = pytest.mark.slow
@@ -53,18 +63,6 @@ def ask(site, endpoint, *args, **keywords):
     return site.client.predict(*args, api_name=f"/{endpoint}", **keywords)
 
 
-def eventually(condition):
-    for _ in range(600):
-        if found := condition():
-            return found
-        time.sleep(0.1)
-    pytest.fail("it never happened")
-
-
-def waiting(site):
-    return list((site.temp / "uploads").iterdir())
-
-
 def test_every_endpoint_is_named_and_described(site):
     listed = json.loads(fetch(f"{site.url}gradio_api/info")[1])
     names = ["overview", "benchmarks", "table", "csv", "plot", "search", "compare", "submit"]
@@ -75,7 +73,7 @@ def test_every_endpoint_is_named_and_described(site):
 
 def test_a_client_submits_and_reads_what_the_page_shows(site):
     one, other = (send(site.client, named(site, name))["row"] for name in ("=pair", "<b>pair"))
-    assert (one["name"], one["user"], waiting(site)) == ("=pair", None, [])
+    assert (one["name"], one["user"], waiting_uploads()) == ("=pair", None, [])
     [benchmark] = ask(site, "benchmarks")
     assert (benchmark["name"], benchmark["tables"][0]["id"]) == ("avi", "main")
     table = ask(site, "table", "avi", by="AVH", search="pair", order="name")
@@ -171,18 +169,18 @@ def test_an_oversized_body_is_refused_before_it_is_all_sent(site, route, size, s
         connection.request("POST", f"/gradio_api/{route}", form(b" " * sent, b""), headers)
         response = connection.getresponse()
         assert (response.status, why in response.read().decode()) == (413, True)
-    assert waiting(site) == []
+    assert waiting_uploads() == []
 
 
 def test_an_upload_that_is_cut_short_or_never_submitted_is_removed(site, monkeypatch):
     with closing(HTTPConnection(urlsplit(site.url).netloc, timeout=60)) as connection:
         headers = {"Content-Length": "9999", "Content-Type": FORM}
         connection.request("POST", "/gradio_api/upload", form(b"PK", b""), headers)
-        eventually(lambda: waiting(site))
-    eventually(lambda: not waiting(site))
+        eventually(waiting_uploads)
+    eventually(lambda: not waiting_uploads())
     monkeypatch.setattr(f"{UPLOADS}.KEPT_SECONDS", 0)
     assert post_file(site.url, b"{}")[0] == 200
-    eventually(lambda: not waiting(site))
+    eventually(lambda: not waiting_uploads())
 
 
 @pytest.mark.parametrize(
@@ -195,7 +193,7 @@ def test_a_refusal_says_why_and_names_no_path(site, tmp_path, body, why):
     with pytest.raises(AppError, match=why) as raised:
         send(site.client, tmp_path / "bad.json")
     assert site.temp.name not in str(raised.value)
-    assert waiting(site) == []
+    assert waiting_uploads() == []
 
 
 @pytest.mark.parametrize(
@@ -204,4 +202,4 @@ def test_a_refusal_says_why_and_names_no_path(site, tmp_path, body, why):
 )
 def test_another_site_cannot_upload(site, headers):
     assert post_file(site.url, b"{}", **headers)[0] >= 400
-    assert waiting(site) == []
+    assert waiting_uploads() == []

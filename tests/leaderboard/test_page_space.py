@@ -18,7 +18,17 @@ from avdialog.base.errors import InputError
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.page.space import access, read_space_settings
 from avdialog.leaderboard.submission_file import MAX_FILE_BYTES
-from support.board_page import FORM, connected, fetch, form, post_file, send, serving
+from support.board_page import (
+    FORM,
+    connected,
+    eventually,
+    fetch,
+    form,
+    post_file,
+    send,
+    serving,
+    waiting_uploads,
+)
 from support.boards import edited, references, submission
 from support.cases import ROOT
 from support.hub_repo import VISITOR, Site
@@ -164,8 +174,8 @@ def test_an_entry_is_under_the_name_that_the_hub_vouches_for(
             headers = {"Cookie": cookie, "Content-Length": MAX_FILE_BYTES, "Content-Type": FORM}
             with closing(HTTPConnection(urlsplit(url).netloc)) as stalled:
                 stalled.request("POST", "/gradio_api/upload", form(b"PK", b""), headers)
-                answers = (post_file(url, b" " * 10**5, Cookie=cookie) for _ in range(30))
-                assert any("under way" in why for _, why in answers)
+                eventually(waiting_uploads)
+                assert "under way" in post_file(url, b" " * 10**5, Cookie=cookie)[1]
 
             signed = {
                 "alice": {"Cookie": sign_in(url, "alice")},

@@ -1,7 +1,10 @@
 """A served board, and what a visitor does on its page or through its endpoints."""
 
 import json
+import os
+import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import HTTPRedirectHandler, ProxyHandler, Request, build_opener
 
@@ -66,6 +69,19 @@ def call(url, endpoint, *data):
     body, route = json.dumps({"data": data}).encode(), f"{url}gradio_api/call/{endpoint}"
     status, text, _ = fetch(route, body, Content_Type="application/json")
     return fetch(f"{route}/{json.loads(text)['event_id']}")[:2] if status == 200 else (status, text)
+
+
+def waiting_uploads():
+    """The folders of the uploads that the latest served board holds."""
+    return list(Path(os.environ["GRADIO_TEMP_DIR"], "uploads").iterdir())
+
+
+def eventually(condition):
+    for _ in range(600):
+        if found := condition():
+            return found
+        time.sleep(0.1)
+    raise AssertionError("it never happened")
 
 
 def tab(page, name):

@@ -93,7 +93,7 @@ def _controls(tab: gr.Tab) -> dict[str, Control]:
 
 def _connect(tab: gr.Tab, opened: gr.Textbox, at_start: Callable[..., object] | None) -> None:
     for section in getattr(tab, _SECTIONS):
-        changes = [control.input for control in section.controls.values() if section.on_input]
+        changes = [_edits(control) for control in section.controls.values() if section.on_input]
         event = _handler(section), [opened, *section.controls.values()], list(section.outputs)
         options = event_options(section.queue)
         gr.on([tab.select, *changes], *event, trigger_mode="always_last", **options)
@@ -101,7 +101,7 @@ def _connect(tab: gr.Tab, opened: gr.Textbox, at_start: Callable[..., object] | 
             at_start(*event, **options)
     controls = _controls(tab)
     gr.on(
-        [tab.select, *(control.input for control in controls.values())],
+        [tab.select, *map(_edits, controls.values())],
         None,
         [*controls.values(), opened],
         js=address_script(str(tab.id), list(controls)),
@@ -126,6 +126,11 @@ def offer(choices: Sequence[tuple[str, str]], chosen: str, wanted: str) -> dict[
     return (
         gr.update(choices=choices) if chosen == wanted else gr.update(choices=choices, value=chosen)
     )
+
+
+def _edits(control: Control) -> Any:
+    # A text box reports `input` for keys alone, and a list `change` for our own updates too.
+    return control.change if isinstance(control, gr.Textbox) else control.input
 
 
 def _handler(section: Section) -> Callable[..., Updates]:

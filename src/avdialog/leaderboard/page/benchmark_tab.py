@@ -201,7 +201,10 @@ def _count(site: Site, table: Table, shown: int, found_elsewhere: int) -> str:
 
 
 def _legend(table: Table, notes: Sequence[Sequence[str]]) -> str:
-    texts = [table.by_reason, *(f"{each.heading} {each.description}" for each in table.columns)]
+    texts = [
+        table.by_reason,
+        *(f"{each.heading} {each.description} {each.chance_text}" for each in table.columns),
+    ]
     codes = task_codes(table.benchmark, [*texts, *{note for _, note in notes}])
     return terms({**table.legend, **tables.LEGEND, **codes})
 

@@ -35,7 +35,7 @@ def add_tab(site: Site) -> None:
         table = tables.dataframe("Overview", "scores")
         legend = markdown(quiet=True)
         found = tables.dataframe("Entries found", "words")
-        with gr.Accordion("Why scores and ranks are missing", visible=False) as why:
+        with gr.Accordion("Notes, and why scores are missing", visible=False) as why:
             reasons = tables.dataframe("Missing scores", "words", max_height=260)
         benchmarks = markdown()
         with gr.Accordion(open=False, visible=False) as skipping:
@@ -63,7 +63,7 @@ def add_tab(site: Site) -> None:
             found: tables.found(site.views, hits),
             benchmarks: _benchmarks(site.views.benchmarks(), overview),
             why: gr.update(visible=bool(notes)),
-            reasons: tables.filled(["Model", "Why"], notes),
+            reasons: tables.filled(["Model", "Notes"], notes),
             skipping: gr.update(
                 visible=bool(unused),
                 label=f"{counted(len(unused), 'stored file')} could not be used",
@@ -111,8 +111,8 @@ def _benchmarks(benchmarks: Sequence[BenchmarkView], overview: Overview) -> str:
             score = headline.column
             about = [f"{score.heading}: {score.description}", headline.reason]
             notes = {row.cells[each.name].note for row in overview.rows}
-            codes = task_codes(each.name, [*about, *notes])
-            about += [f"{code} is {title}." for code, title in codes.items()]
-            lines += [plain(" ".join(about)), plain(tables.scale(score))]
+            codes = task_codes(each.name, [*about, score.chance_text, *notes])
+            scale = [tables.scale(score), *(f"{code} is {name}." for code, name in codes.items())]
+            lines += [plain(" ".join(about)), plain(" ".join(scale))]
         parts.append("  \n".join(lines))
     return paragraphs(*parts)
