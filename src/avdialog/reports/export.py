@@ -49,7 +49,7 @@ def show(
     settings: Mapping[str, Any] | None = None,
 ) -> Path:
     """Write a page that plays a dataset's items beside their answers. Return its path."""
-    from avdialog.reports.html.pages import write_gallery
+    from avdialog.reports.html.gallery import write_gallery
 
     found, folder = identify_data(data, benchmark, settings)
     dataset = open_data(found, folder, tasks)
