@@ -16,23 +16,30 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 import avdialog
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.submission_file import MAX_JSON_BYTES
+from support.board_page import call
 from support.boards import edited, references, scored_run, submitted
+from support.server import free_port
 
 #: In each of two tasks, which makes about as many as AVI-Bench has.
 ITEMS = 3000
 
 
-def start(folder: Path) -> float:
-    """From the command to the address of a page that is being served."""
+def start(folder: Path) -> tuple[float, float]:
+    """From the command to a page that is being served, and to its first overview and table."""
     words = ["leaderboard", "--results", folder / "results", "--data", folder / "data"]
+    words += ["--port", str(free_port())]
     began = time.perf_counter()
     with subprocess.Popen(
-        [sys.executable, "-m", "avdialog", *words], stdout=subprocess.PIPE
+        [sys.executable, "-m", "avdialog", *words], stdout=subprocess.PIPE, text=True
     ) as board:
-        assert board.stdout.readline().startswith(b"http")
-        took = time.perf_counter() - began
-        board.terminate()
-    return took
+        try:
+            url = board.stdout.readline().strip()
+            served = time.perf_counter() - began
+            for view in (["overview"], ["table", "avi"]):
+                assert "model 0" in call(url, *view)[1]
+            return served, time.perf_counter() - began
+        finally:
+            board.terminate()
 
 
 def refusals(folder: Path, file: Path) -> None:
@@ -75,8 +82,9 @@ def main(entries: int) -> None:
             record["name"] = f"model {number}"
             record["replies"][number]["output"]["text"] = "no"
             (folder / "results" / f"{number}.json").write_text(json.dumps(record))
-        cold, warm = start(folder), start(folder)
-        print(f"{entries} entries: {cold:.1f} s at first, then {warm:.1f} s ({cold / warm:.0f}x)")
+        for cache in ("no cached scores", "cached scores"):
+            served, shown = start(folder)
+            print(f"{entries} entries, {cache}: served in {served:.1f} s, tables in {shown:.1f} s")
 
 
 if __name__ == "__main__":

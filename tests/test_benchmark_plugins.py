@@ -17,6 +17,7 @@ import avdialog
 from avdialog.benchmarks.registry import load_benchmark_file
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.verdicts import judge_board
+from support.board_page import cells, expect
 from support.boards import edited, submitted
 from support.browser import open_page
 from support.cases import ROOT
@@ -154,11 +155,10 @@ class TestJudged:
         arguments = [sys.executable, "-m", *board]
         with subprocess.Popen(arguments, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as served:
             try:
-                from playwright.sync_api import expect
-
                 with open_page(served.stdout.readline().strip()) as page:
+                    expect(cells(page, "Overview", 1)).to_contain_text(["66.7"])
                     page.get_by_role("tab", name="Advice").click()
-                    expect(page.get_by_role("cell", name="66.7").first).to_be_visible()
+                    expect(cells(page, "Ranking", 2)).to_contain_text(["66.7"])
             finally:
                 served.terminate()
 

@@ -5,7 +5,9 @@ import re
 import runpy
 import shlex
 import shutil
+import tomllib
 from functools import cache, partial
+from pathlib import Path
 
 import pytest
 import typer
@@ -15,6 +17,7 @@ from avdialog.benchmarks.qa.prompts import read_prompts as read_question_prompts
 from avdialog.benchmarks.registry import named_benchmark
 from avdialog.cli import app
 from avdialog.judging.rubric import read_rubric
+from avdialog.leaderboard.main_conditions import RunOptions
 from avdialog.models.registry import read_settings
 from avdialog.sweeps.plan import read_plan
 from support.cases import ROOT
@@ -103,6 +106,7 @@ def test_toml_examples_are_valid(blocks, tmp_path):
             "[[models]]": read_plan,
             "model =": read_settings,
             "[criteria.": read_rubric,
+            "[multi]": lambda path: RunOptions(**tomllib.loads(Path(path).read_text())["multi"]),
             "source =": named_benchmark,
             "{question}": partial(read_question_prompts, tasks=()),
         }

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 import gradio as gr
 from gradio.blocks import Block
+from gradio.components import Component
 
 from avdialog.leaderboard.page.site import QUEUES, with_visitor_errors
 
@@ -54,6 +55,8 @@ class Section:
     queue: str = "view"
     #: Whether a change of a control fills it again. Opening the tab always does.
     on_input: bool = True
+    #: The component that shows that it is being filled, so that no old table passes for new.
+    progress_on: Component | None = None
 
 
 #: The attribute of a tab under which `connect` keeps its sections.
@@ -96,6 +99,8 @@ def _connect(tab: gr.Tab, opened: gr.Textbox, at_start: Callable[..., object] | 
         changes = [_edits(control) for control in section.controls.values() if section.on_input]
         event = _handler(section), [opened, *section.controls.values()], list(section.outputs)
         options = event_options(section.queue)
+        if section.progress_on:
+            options |= {"show_progress": "minimal", "show_progress_on": section.progress_on}
         gr.on([tab.select, *changes], *event, trigger_mode="always_last", **options)
         if at_start:
             at_start(*event, **options)

@@ -116,7 +116,7 @@ def _add_sections(site: Site, benchmark: str) -> list[Section]:
     controls = {"conditions": conditions, "by": by, "search": search, "show": only, "order": order}
     outputs = [conditions, by, status, ranking, count, csv, elsewhere, legend, intervals, costs]
     outputs += [noting, notes, explaining, columns, entering]
-    return [Section(show, controls, outputs), *compared]
+    return [Section(show, controls, outputs, progress_on=ranking), *compared]
 
 
 def _dropdown(
@@ -201,11 +201,9 @@ def _count(site: Site, table: Table, shown: int, found_elsewhere: int) -> str:
 
 
 def _legend(table: Table, notes: Sequence[Sequence[str]]) -> str:
-    texts = [
-        table.by_reason,
-        *(f"{each.heading} {each.description} {each.chance_text}" for each in table.columns),
-    ]
-    codes = task_codes(table.benchmark, [*texts, *{note for _, note in notes}])
+    texts = [table.by_reason, *{note for _, note in notes}]
+    texts += [f"{each.heading} {each.description} {each.chance_text}" for each in table.columns]
+    codes = task_codes(table.benchmark, texts)
     return terms({**table.legend, **tables.LEGEND, **codes})
 
 

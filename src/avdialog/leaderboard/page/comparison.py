@@ -56,7 +56,13 @@ def add_section(site: Site, benchmark: str) -> list[Section]:
     controls = {"first": first, "second": second}
     return [
         Section(list_entries, controls, [comparing, first, second], on_input=False),
-        Section(show, controls, [summary, scores, notes, differences], queue="compare"),
+        Section(
+            show,
+            controls,
+            [summary, scores, notes, differences],
+            queue="compare",
+            progress_on=second,
+        ),
     ]
 
 

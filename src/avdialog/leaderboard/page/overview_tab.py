@@ -72,7 +72,7 @@ def add_tab(site: Site) -> None:
         }
 
     outputs = [intro, by, table, legend, found, benchmarks, why, reasons, skipping, skipped]
-    connect(tab, Section(show, {"search": search, "by": by}, outputs))
+    connect(tab, Section(show, {"search": search, "by": by}, outputs, progress_on=table))
 
 
 def _rows(overview: Overview, search: str, by: OverviewColumn | None) -> list[OverviewRow]:
