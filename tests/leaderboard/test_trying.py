@@ -238,10 +238,14 @@ def test_two_visitors_drag_boxes_with_a_mouse_and_a_finger_and_count(visit, suit
         expect(page.locator("#try-result")).to_contain_text("0 to 100 points, higher is better")
         assert page.locator(".try-true").count() == len(answer.marks)
     assert phone.evaluate("document.documentElement.scrollWidth") <= 390
+    phone.close()
 
+    # Nothing of one round's components may stay in the next one's.
+    earlier = desk.locator("#try .block").filter(has_text="Item 1 of").element_handle()
     choose(desk, "Task", "Visual Multi-instance Classification (VMIC)")
     for kind, count in json.loads(counts.plain).items():
         desk.get_by_label(kind, exact=True).fill(str(count))
+    assert not earlier.evaluate("node => node.isConnected")
     assert desk.url.endswith("?tab=try&benchmark=avi&task=VMIC&item=1")
     assert desk.locator("#try-result").inner_text().strip() == ""
     expect(score(desk)).to_contain_text("Your score: 100.0")
@@ -251,7 +255,6 @@ def test_two_visitors_drag_boxes_with_a_mouse_and_a_finger_and_count(visit, suit
     expect(score(desk)).to_contain_text("No answer could be read")
     expect(desk.locator("#try-result")).to_contain_text("Your reply: <img src=x>")
     desk.close()
-    phone.close()
 
 
 def test_a_visitor_speaks_on_time_and_is_told_of_problems_in_view(

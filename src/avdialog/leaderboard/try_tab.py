@@ -51,26 +51,25 @@ def add_tab(playgrounds: PlaygroundCache) -> gr.Tab:
     with gr.Tab("Try it", id="try") as tab, gr.Column(elem_id="try"):
         text(heading("Try it yourself", 2) + paragraph(_INTRODUCTION), head=style)
         with gr.Row(elem_classes=["board-controls"]):
-            names = [(title, name) for name, title in titles.items()]
-            wide: dict[str, Any] = {"filterable": False, "scale": 4, "min_width": 280}
+            names = [(title.partition(":")[0], name) for name, title in titles.items()]
             controls = {
-                "benchmark": gr.Dropdown(names, label="Benchmark", **wide),
-                "task": gr.Dropdown([], label="Task", **wide),
+                "benchmark": gr.Dropdown(names, label="Benchmark", filterable=False, scale=2),
+                "task": gr.Dropdown([], label="Task", filterable=False, scale=4, min_width=340),
                 "item": gr.Dropdown([], label="Item", filterable=False, min_width=100),
             }
         following = gr.Button("Next item", size="md")
-        place = gr.State(None)
+        place, layout = gr.State(None), gr.State({"shifted": False})
 
-        @gr.render(inputs=place, triggers=[place.change], **_WORKERS)
-        def show(at: _Place | None) -> None:
-            if at and not at.task:
-                text(paragraph(_CANNOT_OPEN, "problem"))
-            elif at:
-                try:
-                    _add_round(playgrounds.of(at.benchmark), at)
-                except Exception as error:
-                    _log(error)
-                    text(paragraph(_CANNOT_SHOW, "problem"))
+        @gr.render(inputs=[place, layout], triggers=[place.change], **_WORKERS)
+        def show(at: _Place | None, layout: dict[str, bool]) -> None:
+            # Gradio 6.34 reuses a component that stays in its position, with its old options and
+            # script. So each round's column is in another position than the last one's.
+            layout["shifted"] = not layout["shifted"]
+            if layout["shifted"]:
+                text(visible=False)
+            with gr.Column():
+                if at:
+                    _add_place(playgrounds, at)
 
     def go(benchmark: str, task: str, item: str, step: int = 0) -> Updates:
         """Move to a round, which is drawn only if it is another. What is unknown is the first."""
@@ -103,17 +102,33 @@ def add_tab(playgrounds: PlaygroundCache) -> gr.Tab:
     return tab
 
 
+def _add_place(playgrounds: PlaygroundCache, at: _Place) -> None:
+    """Add the round at a place, or say that it cannot be shown."""
+    if not at.task:
+        text(paragraph(_CANNOT_OPEN, "problem"))
+        return
+    try:
+        _add_round(playgrounds.of(at.benchmark), at)
+    except Exception as error:
+        _log(error)
+        text(paragraph(_CANNOT_SHOW, "problem"))
+
+
 def _add_round(playground: Playground, at: _Place) -> None:
     """Add a round's questions, and the button that scores them."""
     benchmark, questions = playground.benchmark, playground.questions(at.task, at.number)
+    # Rendered first, so that a failure is told at the top, and not below half a question.
+    for media in (each for question in questions for each in question.media):
+        media.file.read()
     info = describe(benchmark, at.task)
     position = f"Item {at.number + 1} of {len(playground.rounds[at.task])}."
     absent = [
         f"{describe(benchmark, name).heading} cannot be tried, since {why}."
         for name, why in playground.left_out.items()
     ]
+    source = f"{benchmark.description} The items are from {playground.description}."
     text(
-        paragraph(" ".join([f"The items are from {playground.description}.", *absent]), "quiet")
+        paragraph(" ".join([source, *absent]), "quiet")
         + heading(info.heading)
         + paragraph(f"{sentence(info.description)} {position}")
     )
