@@ -272,7 +272,7 @@ def test_a_rejection_keeps_the_saved_edits(mine):
     call = calls_of(mine)
     decide(call, 0, "bad_transcript", persona="A cook.")
     assert "without your latest edits" in decide(call, 0, "privacy", target=" ")["warning"]
-    call("decide", token=item()["token"], seen=item()["seen"], fields={})
+    call("decide", **{name: item()[name] for name in ("token", "version", "seen")}, fields={})
     assert [each["reason"] for each in item()["history"]][-2:] == ["privacy", None]
     MiningReview(mine.folder).export()
     assert exported(mine.folder)["Edited."].inputs["persona"] == "A cook."

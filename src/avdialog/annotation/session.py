@@ -222,7 +222,8 @@ class RatingSession:
                     time = max(_seconds(vote.time) for vote in complete)
                     yield time, {vote.criterion: vote.score for vote in complete}
 
-        last = [max(saved(form), key=lambda each: each[0], default=(0, {})) for form in forms]
+        unrated: tuple[float, dict[str, int]] = (0, {})
+        last = [max(saved(form), key=lambda each: each[0], default=unrated) for form in forms]
         times = [(time, position) for position, (time, _) in enumerate(last) if time]
         scores = [scores for _, scores in last]
         return RaterProgress(role, forms, scores, max(times)[1] if times else -1)
