@@ -123,6 +123,10 @@ def test_uploads_are_sorted_and_compared_and_outlast_a_restart(
         expect(shown(page, "damaged.json")).to_be_visible()
 
 
+def with_cost(file, cost):
+    return edited(file, lambda record: record.update(cost=cost))
+
+
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     """Twelve entries: long names, a pair of one name, a partial one, and one by other rules."""
@@ -133,7 +137,7 @@ def site(tmp_path_factory):
         board = open_board(folder / "results", [data])
         rights = [*((f"{LONG}{n}", n) for n in range(5, 13)), ("twin", 19), ("twin", 2)]
         for name, right in rights:
-            board.submit(submission(data, folder, name, right))
+            board.submit(with_cost(submission(data, folder, name, right), 20 - right))
         board.submit(submission(data, folder, "half", 20, tasks=["AVH"]))
 
         def by_other_rules(record):
@@ -161,7 +165,7 @@ def test_a_table_explains_itself(page, site):
     page.goto(f"{site.url}?tab=avi&by=ASQA&show=partial")
     expect(names(page)).to_have_text(["half"])
     expect_figures(page, 0, ["–"])
-    expect(cells(page, "Notes", 1)).to_contain_text([re.compile(r"No rank: .*\(ASQA\)", re.DOTALL)])
+    expect(cells(page, "Notes", 1)).to_contain_text([re.compile(r"No rank. .*\(ASQA\)", re.DOTALL)])
     for text in ("40 items", "labels are private", "partial: ", "(20 items)", "avdialog submit"):
         expect(shown(page, text)).to_be_visible()
     choose(page, "Show", "All entries")
@@ -169,7 +173,11 @@ def test_a_table_explains_itself(page, site):
     expect(names(page).first).to_have_text(f"{LONG}5")
     expect(names(page)).to_have_count(11)
     assert len(set(names(page).all_text_contents())) == 11
-    expect(page.locator(".board-plot :is(svg.marks, canvas)").first).to_be_visible()
+    choose(page, "Sort by", "Lowest cost")
+    expect(names(page).nth(1)).to_have_text(f"{LONG}12")
+    expect(names(page).last).to_have_text("half")
+    plots = page.locator(".board-plot svg.marks:visible")
+    expect(plots).to_contain_text(["checkpoint-12", "against cost"])
 
     shown(page, "The paper's figures").click()
     expect(shown(page, "arXiv 2606.07643")).to_be_visible()
@@ -225,3 +233,6 @@ def test_the_submit_tab_tells_of_speech_and_of_a_file_past_the_limit(page, site,
     expect(shown(page, "This board takes: AVI-Bench.")).to_be_visible()
     upload(page, tmp_path / "large.json")
     expect(shown(page, "past the limit of 64 MiB")).to_be_visible()
+    (other := tmp_path / "<img src=x>.json").write_text("{}")
+    upload(page, other)
+    expect(page.locator("#outcomes").first).to_contain_text("not a submission")

@@ -22,14 +22,17 @@ from support.board_page import (
     FORM,
     connected,
     eventually,
+    expect,
     fetch,
     form,
     post_file,
     send,
     serving,
+    shown,
     waiting_uploads,
 )
 from support.boards import edited, references, submission
+from support.browser import open_page
 from support.cases import ROOT
 from support.hub_repo import VISITOR, Site
 
@@ -177,6 +180,15 @@ def test_an_entry_is_under_the_name_that_the_hub_vouches_for(
                 eventually(waiting_uploads)
                 assert "under way" in post_file(url, b" " * 10**5, Cookie=cookie)[1]
 
+            with open_page(f"{url}?tab=submit") as page:
+                expect(shown(page, "You are not signed in")).to_be_visible()
+                name, _, value = sign_in(url, "bob").partition("=")
+                page.context.add_cookies([{"name": name, "value": value, "url": url}])
+                page.reload()
+                expect(shown(page, "listed as by bob")).to_be_visible()
+                page.set_input_files("input[type=file]", file)
+                expect(shown(page, "is on the board")).to_be_visible()
+
             signed = {
                 "alice": {"Cookie": sign_in(url, "alice")},
                 "visitor": {"X-Hub-Token": VISITOR},
@@ -187,10 +199,10 @@ def test_an_entry_is_under_the_name_that_the_hub_vouches_for(
                     with pytest.raises(AppError, match="entries in a day"):
                         send(client, edited(file, lambda record: record.update(name="again")))
     stored = (tmp_path / "results" / "users").glob("*/*.json")
-    assert sorted(path.parent.name for path in stored) == ["alice", "visitor"]
+    assert sorted(path.parent.name for path in stored) == ["alice", "bob", "visitor"]
 
     environment({"SYSTEM": ""})
     with serving(board, access=access()) as url, connected(url) as client:
         assert "takes no uploads" in post_file(url, b"{}", X_Hub_Token=VISITOR)[1]
         assert "Set-Cookie" not in fetch(f"{url}login/callback")[2]
-        assert len(client.predict("avi", api_name="/table")["rows"]) == 2
+        assert len(client.predict("avi", api_name="/table")["rows"]) == 3

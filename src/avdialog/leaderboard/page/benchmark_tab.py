@@ -44,7 +44,6 @@ def add_tab(site: Site, benchmark: BenchmarkView) -> None:
     with gr.Tab(short_title(benchmark), id=benchmark.name) as tab:
         markdown(paragraphs(f"## {plain(benchmark.title)}", plain(benchmark.description)))
         sections = _add_sections(site, benchmark.name)
-        papers.add_section(benchmark.name)
     connect(tab, *sections)
 
 
@@ -84,8 +83,9 @@ def _add_sections(site: Site, benchmark: str) -> list[Section]:
         notes = tables.dataframe("Notes", "words", max_height=360)
     compared = comparison.add_section(site, benchmark)
     entering = markdown()
+    papers.add_section(benchmark)
     with gr.Accordion("What each column measures", visible=False) as explaining:
-        columns = markdown()
+        columns = markdown(quiet=True)
 
     def show(**view: str) -> Updates:
         site.refresh()
@@ -209,7 +209,7 @@ def _legend(table: Table, notes: Sequence[Sequence[str]]) -> str:
 
 def _notes(row: Row, table: Table) -> list[str]:
     cells = tables.grouped_notes((c.heading, row.cells[c.name].note) for c in table.columns)
-    unranked = row.why_unranked and f"No rank: {row.why_unranked}"
+    unranked = row.why_unranked and f"No rank. {row.why_unranked}"
     return [*filter(None, [unranked, *cells, *row.notes])]
 
 

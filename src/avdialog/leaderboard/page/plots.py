@@ -18,7 +18,7 @@ PLOTTED = 20
 #: Both can be read on a light and a dark page.
 _BLUE, _GREY = "#3b82f6", "#747d8c"
 #: The characters of a label that fit across a phone.
-_LINE_LENGTH = 46
+_LINE_LENGTH = 50
 
 
 def plot(name: str) -> gr.Plot:
@@ -121,7 +121,7 @@ def _lines(
         {"mark": _text(baseline="top", lineHeight=13), "encoding": name},
     ]
     if guide is not None:
-        dashed = _rule(_GREY) | {"strokeDash": [4, 4], "strokeWidth": 1}
+        dashed = _rule(_GREY) | {"strokeDash": [4, 4], "strokeWidth": 1, "opacity": 0.6}
         own = {"x": x | {"field": "score"}, "tooltip": None}
         layers.insert(0, {"data": {"values": [{"score": guide}]}, "mark": dashed, "encoding": own})
     return _chart(placed, title, notes, depth + 75 + 15 * len(notes), layers)

@@ -15,7 +15,7 @@ _INSTRUCTIONS = paragraphs(
     "Run a benchmark with the command in its tab. Then write the run as one file, and upload that:",
     code("avdialog submit RUN --to FOLDER"),
     "If your model speaks, add `--with-audio`. The file is then a .zip with the replies' speech. "
-    "Without it, the board's owner cannot judge the speech, so those scores stay your own word.",
+    "Without it, the entry loses its speech scores when the board's owner judges it again.",
     "The file holds replies and your judge's verdicts. The board scores the replies against its "
     "own references, and takes no score from the file. You cannot replace or remove an entry.",
 )
@@ -28,11 +28,13 @@ def add_tab(site: Site) -> None:
         markdown(plain(f"This board takes: {taken}. {site.uploads.limits()}"), quiet=True)
         if site.uploads.access == "sign-in":
             gr.LoginButton(icon=None, size="md")
-        sender = markdown()
+        sender, outcomes = markdown(), markdown(elem_id="outcomes")
         files = gr.File(
-            label="Submission files (.json or .zip)", file_count="multiple", visible=False
+            label="Submission files (.json or .zip)",
+            file_count="multiple",
+            visible=False,
+            height=170,
         )
-        outcomes = markdown(elem_id="outcomes")
 
     def admit(request: gr.Request) -> Updates:
         try:
@@ -63,5 +65,5 @@ def _whereabouts(entry: Found) -> str:
     table = "" if entry.table.id == MAIN else entry.table.id
     url = link(entry.benchmark, conditions=table, search=entry.row.name)
     row = entry.row
-    rank = f"Its rank is {row.rank_text}." if row.rank else f"No rank: {row.why_unranked}"
+    rank = f"Its rank is {row.rank_text}." if row.rank else f"No rank. {row.why_unranked}"
     return f"[See {plain(row.label)}]({url}). {plain(f'Its table: {entry.table.title}. {rank}')}"

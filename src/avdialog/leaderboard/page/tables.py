@@ -149,6 +149,6 @@ def found(views: BoardViews, hits: Sequence[Found]) -> dict[str, Any]:
         value = figure(hit.cell.value, decimals)
         marks = [table.legend[mark] for mark in hit.cell.marks if mark in table.legend]
         result = [f"{hit.heading}: {value}" if hit.heading else "", *marks, hit.cell.note]
-        where = [f"{titles[hit.benchmark]}. {hit.table.title}", *table.differences]
+        where = [titles[hit.benchmark], *(table.differences or [hit.table.title])]
         rows.append([hit.row.label, *("\n".join(filter(None, each)) for each in (where, result))])
     return filled(["Model", "Table, and what differs", "Score"], rows)

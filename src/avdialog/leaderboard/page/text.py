@@ -40,7 +40,7 @@ def bullets(texts: Iterable[str]) -> str:
 def terms(meanings: Mapping[str, str]) -> str:
     """Return a list of terms or symbols, each with its meaning."""
     return "\n".join(
-        f"- **{plain(term)}**{':' if term[-1].isalnum() else ''} {plain(text)}"
+        f"- **{plain(term)}**{':' if len(term) > 1 else ''} {plain(text)}"
         for term, text in meanings.items()
     )
 
