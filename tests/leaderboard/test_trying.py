@@ -3,6 +3,7 @@
 import json
 import re
 import sys
+from urllib.parse import urljoin
 
 import pytest
 
@@ -23,7 +24,7 @@ from avdialog.leaderboard.reply_forms import (
 )
 from avdialog.leaderboard.try_result import result_html
 from avdialog.media import decoder
-from support.board_page import expect, serving, tab
+from support.board_page import expect, fetch, serving, tab
 from support.boards import references
 from support.browser import open_page
 
@@ -194,6 +195,7 @@ def choose(page, label, option):
 def drag(page, mark, touch=False):
     """Draw a box from its lower right corner, with the mouse or a finger."""
     image = page.locator(".try-canvas").nth(mark.position)
+    expect(image.locator("img")).not_to_have_js_property("naturalWidth", 0)
     image.evaluate("node => node.scrollIntoView({block: 'center', behavior: 'instant'})")
     at = image.bounding_box()
     end, start = (
@@ -237,6 +239,9 @@ def test_two_visitors_drag_boxes_with_a_mouse_and_a_finger_and_count(visit, suit
         expect(score(page)).to_contain_text(FULL_MARKS)
         expect(page.locator("#try-result")).to_contain_text("0 to 100 points, higher is better")
         assert page.locator(".try-true").count() == len(answer.marks)
+        page.wait_for_function(
+            "[...document.querySelectorAll('#try img')].every(i => i.naturalWidth)"
+        )
     assert phone.evaluate("document.documentElement.scrollWidth") <= 390
     phone.close()
 
@@ -265,6 +270,7 @@ def test_a_visitor_speaks_on_time_and_is_told_of_problems_in_view(
     page = visit("", viewport={"width": 1280, "height": 500})
     tab(page, "Try it")
     expect(page.locator("#try")).to_contain_text("Item 1 of")
+    assert not json.loads(fetch(urljoin(page.url, "config"))[1])["connect_heartbeat"]
     choose(page, "Benchmark", "DIVE")
     page.wait_for_function("document.querySelector('video')?.readyState > 0")
     assert slot["reference"] not in page.content()

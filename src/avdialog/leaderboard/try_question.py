@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
 from gradio.components import Component
-from gradio.utils import get_upload_folder
 from pydantic import TypeAdapter
 
 from avdialog.base.errors import InputError
-from avdialog.base.writers import write_bytes
 from avdialog.leaderboard.playground import PlaygroundQuestion
 from avdialog.leaderboard.reply_forms import (
     BoxForm,
@@ -23,9 +20,8 @@ from avdialog.leaderboard.reply_forms import (
     SpeechForm,
     TrackForm,
 )
-from avdialog.leaderboard.try_result import MAX_SIDE, image_address, image_captions, paragraph
-from avdialog.media.audio import load_sound, plain_wav
-from avdialog.media.images import image_payload
+from avdialog.leaderboard.try_media import box_images, served_copy
+from avdialog.leaderboard.try_result import paragraph
 from avdialog.models.base import Attachment
 from avdialog.web.server import read_static
 
@@ -84,7 +80,7 @@ def add_question(question: PlaygroundQuestion) -> AnswerFields:
 def _add_media(media: Sequence[Attachment], *, is_clock: bool) -> None:
     with gr.Row():
         for number, each in enumerate(media):
-            path = _copy(each)
+            path = served_copy(each)
             options: dict[str, Any] = {
                 "label": _NOUNS[each.kind] + (f" {number}" if len(media) > 1 else ""),
                 "interactive": False,
@@ -100,21 +96,6 @@ def _add_media(media: Sequence[Attachment], *, is_clock: bool) -> None:
                 gr.Video(path, **options)
             else:
                 gr.Image(path, **options)
-
-
-def _copy(media: Attachment) -> str:
-    """Copy media into Gradio's cache, under a name that says nothing of the item."""
-    if media.kind == "image":
-        mime, data = image_payload(media.file, MAX_SIDE)
-        suffix = mime.partition("/")[2]
-    elif media.kind == "audio":
-        suffix, data = "wav", plain_wav(media.file) or load_sound(media.file).wav()
-    else:
-        suffix, data = "mp4", media.file.read()
-    path = Path(get_upload_folder(), "try-it", f"{sha256(data).hexdigest()}.{suffix}").resolve()
-    if not path.exists():
-        write_bytes(path, data)
-    return str(path)
 
 
 def _typed(question: PlaygroundQuestion, instead: AnswerFields | None) -> AnswerFields:
@@ -163,14 +144,14 @@ def _counts(form: CountForm) -> AnswerFields:
 
 def _canvas(question: PlaygroundQuestion, how: str, most: int) -> gr.HTML:
     """Add the question's images, on each of which up to `most` boxes can be drawn."""
-    images = [image_address(each) for each in question.media if each.kind == "image"]
+    images = box_images(question.media)
     text(paragraph(how))
     return gr.HTML(
         [],
         html_template=read_static(STATIC, "try_boxes.html"),
         js_on_load=read_static(STATIC, "try_boxes.js"),
-        images=images,
-        captions=image_captions(len(images)),
+        images=list(images.values()),
+        captions=list(images),
         most=most,
     )
 
@@ -257,7 +238,11 @@ def _speech(form: SpeechForm) -> AnswerFields:
         return {used: count - 1, rows[count - 1]: gr.Row(visible=False)} if count else gr.skip()
 
     # Each event waits for the one before it, so that no quick second hold is lost.
-    in_turn = {"trigger_mode": "multiple", "concurrency_id": "try-lines", "concurrency_limit": 1}
+    in_turn: dict[str, Any] = {
+        "trigger_mode": "multiple",
+        "concurrency_id": "try-lines",
+        "concurrency_limit": 1,
+    }
     changes = (
         (hold.submit, add_held),
         (add.click, lambda count: add_line(count)),

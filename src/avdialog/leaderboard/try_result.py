@@ -1,6 +1,5 @@
 """The HTML in which the Try it tab shows a score. Every text in it is escaped."""
 
-from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from html import escape
 
@@ -8,11 +7,9 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.views import MediaHighlight, TimelineSpan, TimelineView
 from avdialog.leaderboard.playground import PlaygroundQuestion, ScoredRound
 from avdialog.leaderboard.reply_forms import SpeechForm
-from avdialog.media.images import image_payload
-from avdialog.models.base import Attachment
+from avdialog.leaderboard.try_media import box_images
 from avdialog.reports.legend import describe, sentence
 
-MAX_SIDE = 1280
 _OUTCOMES = {
     "right": "Right",
     "partly": "Partly right",
@@ -40,17 +37,6 @@ def paragraph(text: str, kind: str = "text") -> str:
 
 def heading(text: str, level: int = 3) -> str:
     return f"<h{level}>{escape(text)}</h{level}>"
-
-
-def image_address(image: Attachment) -> str:
-    """Return an image as a `data:` address."""
-    mime, data = image_payload(image.file, MAX_SIDE)
-    return f"data:{mime};base64,{b64encode(data).decode()}"
-
-
-def image_captions(count: int) -> list[str]:
-    """Return the captions of the images that boxes are drawn on."""
-    return ["The image"] if count == 1 else [f"Frame {number}" for number in range(count)]
 
 
 def result_html(
@@ -113,11 +99,8 @@ def _boxes(
     """Return the question's images under the visitor's boxes and the true ones, if it has any."""
     if not any(mark.box for mark in (*yours, *true)):
         return ""
-    images = [each for each in question.media if each.kind == "image"]
     figures = []
-    for number, (image, caption) in enumerate(
-        zip(images, image_captions(len(images)), strict=True)
-    ):
+    for number, (caption, address) in enumerate(box_images(question.media).items()):
         boxes = [
             _box(mark, kind)
             for kind, marks in (("yours", yours), ("true", true))
@@ -125,7 +108,7 @@ def _boxes(
             if mark.position == number
         ]
         figures.append(
-            f'<figure><div class="try-frame"><img src="{image_address(image)}" alt="{caption}">'
+            f'<figure><div class="try-frame"><img src="{address}" alt="{caption}">'
             f"{''.join(boxes)}</div><figcaption>{caption}</figcaption></figure>"
         )
     key = paragraph("Your boxes are dashed and blue. The true ones are solid and green.", "quiet")

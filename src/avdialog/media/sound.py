@@ -91,14 +91,18 @@ class Sound:
 
     def wav(self) -> bytes:
         """Encode as a 16-bit PCM WAV file. Samples past full scale are clipped."""
-        scaled = self.samples.T * np.float32(32768)
-        data = np.rint(scaled, out=scaled).clip(-32768, 32767, out=scaled).astype("<i2").tobytes()
-        channels = len(self.samples)
+        data, channels = to_pcm16(self.samples.T), len(self.samples)
         form = struct.pack(
             "<HHIIHH", 1, channels, self.rate, self.rate * channels * 2, channels * 2, 16
         )
         riff = struct.pack("<4sI8sI", b"RIFF", 36 + len(data), b"WAVEfmt ", len(form))
         return b"".join((riff, form, struct.pack("<4sI", b"data", len(data)), data))
+
+
+def to_pcm16(samples: Samples) -> bytes:
+    """Encode samples as little-endian 16-bit integers. Those past full scale are clipped."""
+    scaled = samples * np.float32(32768)
+    return np.rint(scaled, out=scaled).clip(-32768, 32767, out=scaled).astype("<i2").tobytes()
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from avdialog.media.excerpt import locate
 from avdialog.media.files import CONVERT_HINT, MediaFile, UnreadableError
 from avdialog.media.frame_converter import FrameConverter
 from avdialog.media.images import jpeg_encoder
-from avdialog.media.sound import Samples
+from avdialog.media.sound import Samples, to_pcm16
 from avdialog.media.store import Made, Part, SharedFile
 from avdialog.media.video import stream_soundtrack
 from avdialog.media.video_track import EPSILON, VideoTrack
@@ -26,7 +26,7 @@ def stream_pcm(file: MediaFile, rate: int, seconds: float) -> Part:
     def pieces() -> Iterator[bytes]:
         left = round(seconds * rate)
         for piece in _audio_pieces(file, rate):
-            yield np.rint(piece[:left] * 32768).clip(-32768, 32767).astype("<i2").tobytes()
+            yield to_pcm16(piece[:left])
             if (left := left - len(piece)) <= 0:
                 return
 
