@@ -102,7 +102,8 @@ class Sound:
 def to_pcm16(samples: Samples) -> bytes:
     """Encode samples as little-endian 16-bit integers. Those past full scale are clipped."""
     scaled = samples * np.float32(32768)
-    return np.rint(scaled, out=scaled).clip(-32768, 32767, out=scaled).astype("<i2").tobytes()
+    np.rint(scaled, out=scaled).clip(-32768, 32767, out=scaled)
+    return bytes(scaled.astype("<i2").tobytes())
 
 
 @dataclass(frozen=True)
