@@ -67,8 +67,8 @@ def test_uploads_are_sorted_and_compared_and_outlast_a_restart(
 ):
     data, results = references(tmp_path / "data"), tmp_path / "results"
     if store == "hub":
-        monkeypatch.setenv("HF_TOKEN", OWNER)
         repo = Site(request.getfixturevalue("hub")).create(results := "team/results")
+        monkeypatch.setenv("HF_TOKEN", OWNER)
     # As text, 100.0 would sort before 20.0, and 5.0 after it.
     rights = {"all": 20, FORMULA: 4, MARKUP: 1, "none": 0}
     files = [submission(data, tmp_path, name, right) for name, right in rights.items()]
@@ -197,9 +197,9 @@ def test_search_and_comparison_reach_other_conditions_and_the_url_follows(page, 
     choose(page, "First", f"{LONG}5")
     choose(page, "Second", "onerror")
     expect(shown(page, "run under different conditions")).to_be_visible()
+    expect(page).to_have_url(re.compile(f"second={site.other.id}"))
     query = dict(parse_qsl(urlsplit(page.url).query))
     assert query.keys() == {"tab", "conditions", "search", "first", "second", "__theme"}
-    assert query["second"] == site.other.id
 
     page.reload()
     expect(names(page)).to_have_text([MARKUP])

@@ -10,6 +10,7 @@ import gradio as gr
 from gradio.blocks import Block
 from gradio.components import Component
 
+from avdialog.base.progress import escape_unprintable
 from avdialog.leaderboard.page.site import QUEUES, with_visitor_errors
 
 #: By component, its new value or `gr.update`.
@@ -110,6 +111,7 @@ def _connect(tab: gr.Tab, opened: gr.Textbox, at_start: Callable[..., object] | 
         None,
         [*controls.values(), opened],
         js=address_script(str(tab.id), list(controls)),
+        trigger_mode="always_last",
         api_visibility="private",
     )
 
@@ -128,6 +130,7 @@ def event_options(queue: str) -> dict[str, Any]:
 
 def offer(choices: Sequence[tuple[str, str]], chosen: str, wanted: str) -> dict[str, Any]:
     """Update a dropdown. A choice that holds is not set again, lest a newer one be undone."""
+    choices = [(escape_unprintable(label), value) for label, value in choices]
     return (
         gr.update(choices=choices) if chosen == wanted else gr.update(choices=choices, value=chosen)
     )

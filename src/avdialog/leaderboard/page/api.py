@@ -18,7 +18,7 @@ Json = dict[str, Any]
 
 def add_endpoints(site: Site) -> None:
     def endpoint(call: Callable[..., Any], queue: str = "view") -> None:
-        gr.api(
+        gr.api(  # type: ignore[attr-defined]
             with_visitor_errors(call, toast=False),
             api_name=call.__name__,
             concurrency_id=queue,
@@ -69,10 +69,9 @@ def add_endpoints(site: Site) -> None:
     def plot(benchmark: str, conditions: str = MAIN, by: str = "") -> Json:
         """A table's plots in Vega-Lite, or null where there is nothing to draw."""
         found = _table(site, benchmark, conditions, by)
-        column = next((each for each in found.columns if each.name == found.by), None)
         return {
-            "intervals": column and plots.interval_plot(found.rows, column),
-            "cost": column and plots.cost_plot(found.rows, column),
+            "intervals": plots.interval_plot(found, found.rows),
+            "cost": plots.cost_plot(found, found.rows),
         }
 
     def search(text: str = "", benchmark: str = "") -> list[Json]:

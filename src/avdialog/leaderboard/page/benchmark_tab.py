@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import gradio as gr
 
 from avdialog.leaderboard.page import comparison, papers, plots, tables
-from avdialog.leaderboard.page.address import Section, Updates, connect, offer
+from avdialog.leaderboard.page.address import Control, Section, Updates, connect, offer
 from avdialog.leaderboard.page.site import Site
 from avdialog.leaderboard.page.text import (
     bullets,
@@ -93,7 +93,6 @@ def _add_sections(site: Site, benchmark: str) -> list[Section]:
         rows = shown_rows(site, table, view["search"], view["show"], view["order"])
         hits = site.views.search(view["search"], benchmark) if view["search"].strip() else []
         hits = [hit for hit in hits if hit.table.id != table.id]
-        column = next((each for each in table.columns if each.name == table.by), None)
         remarks = tables.notes_by_entry({row.label: _notes(row, table) for row in rows})
         return {
             conditions: _offer_tables(site, table, view["conditions"]),
@@ -104,8 +103,8 @@ def _add_sections(site: Site, benchmark: str) -> list[Section]:
             csv: gr.update(value=str(site.csv_file(table)), visible=bool(table.rows)),
             elsewhere: tables.found(site.views, hits),
             legend: _legend(table, remarks) if rows else "",
-            intervals: plots.drawn(column and plots.interval_plot(_by_rank(table, rows), column)),
-            costs: plots.drawn(column and plots.cost_plot(rows, column)),
+            intervals: plots.drawn(plots.interval_plot(table, rows)),
+            costs: plots.drawn(plots.cost_plot(table, rows)),
             noting: gr.update(visible=bool(remarks)),
             notes: tables.filled(["Model", "Notes"], remarks),
             explaining: gr.update(visible=bool(table.columns)),
@@ -113,7 +112,8 @@ def _add_sections(site: Site, benchmark: str) -> list[Section]:
             entering: _entering(table),
         }
 
-    controls = {"conditions": conditions, "by": by, "search": search, "show": only, "order": order}
+    controls: dict[str, Control] = {"conditions": conditions, "by": by, "search": search}
+    controls |= {"show": only, "order": order}
     outputs = [conditions, by, status, ranking, count, csv, elsewhere, legend, intervals, costs]
     outputs += [noting, notes, explaining, columns, entering]
     return [Section(show, controls, outputs, progress_on=ranking), *compared]
@@ -181,11 +181,6 @@ def _ranking(table: Table, rows: Sequence[Row]) -> tuple[list[str], list[list[ta
         for row in rows
     ]
     return ["Rank", "Model", *headers, *extras], cells
-
-
-def _by_rank(table: Table, rows: Sequence[Row]) -> list[Row]:
-    shown = {row.id for row in rows}
-    return [row for row in table.rows if row.id in shown]
 
 
 def _count(site: Site, table: Table, shown: int, found_elsewhere: int) -> str:

@@ -45,7 +45,7 @@ def _add_table(benchmark: type[Benchmark], published: dict[str, Any]) -> None:
     choices = [("The paper's order", ""), *zip(headings, names, strict=True)]
     with gr.Row(elem_classes="board-controls"):
         by = gr.Dropdown(choices, label="Best first in", filterable=False, scale=0, min_width=300)
-    table = tables.dataframe("The paper's figures", "scores", value=sort(""), visible=True)
+    table = tables.dataframe("The paper's figures", "scores", value=sort(""))
     by.input(sort, by, table, **event_options("view"))
 
 

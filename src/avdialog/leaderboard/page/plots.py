@@ -9,7 +9,7 @@ import gradio as gr
 from gradio.components.plot import AltairPlotData
 
 from avdialog.base.progress import escape_unprintable
-from avdialog.leaderboard.view_types import Column, ComparedScore, Row
+from avdialog.leaderboard.view_types import Column, ComparedScore, Row, Table
 
 Spec = dict[str, Any]
 
@@ -40,11 +40,12 @@ def drawn(spec: Spec | None) -> dict[str, Any]:
     return gr.update(value=AltairPlotData(plot=json.dumps(spec), chart="scatter"), visible=True)
 
 
-def interval_plot(rows: Sequence[Row], column: Column) -> Spec | None:
-    """Plot the best ranked entries' scores and intervals, beside the chance level."""
-    points = [_point(row, column) for row in rows if row.rank is not None]
-    if not points:
+def interval_plot(table: Table, rows: Sequence[Row]) -> Spec | None:
+    """Plot the best of some rows' scores and intervals, beside the chance level."""
+    if not (ranked := _ranked(table, rows)):
         return None
+    column = table.columns[0]
+    points = [_point(row, column) for row in ranked]
     notes = ["Dot: the score. Line: its 95% interval."]
     if column.chance is not None:
         notes.append("Dashed line: the chance level.")
@@ -67,29 +68,33 @@ def difference_plot(scores: Sequence[ComparedScore]) -> Spec | None:
     return _lines(points, "Second minus first", notes, known[0].unit, 0)
 
 
-def cost_plot(rows: Sequence[Row], column: Column) -> Spec | None:
-    """Plot the ranked entries' scores against their stated costs."""
-    points = [
-        _point(row, column) | {"cost": row.cost, "rank": row.rank_text}
-        for row in rows
-        if row.rank is not None and row.cost is not None
-    ]
-    if len(points) < 2:
+def cost_plot(table: Table, rows: Sequence[Row]) -> Spec | None:
+    """Plot some rows' scores against their stated costs."""
+    priced = [row for row in _ranked(table, rows) if row.cost is not None]
+    if len(priced) < 2:
         return None
+    column = table.columns[0]
+    points = [_point(row, column) | {"cost": row.cost, "rank": row.rank_text} for row in priced]
     notes = ["Dot: an entry. Line: its 95% interval."]
     y = {"type": "quantitative", "title": column.scale}
-    layers = [
+    layers: list[Spec] = [
         {"mark": _rule(_BLUE), "encoding": {"y": y | {"field": "low"}, "y2": {"field": "high"}}},
         {"mark": _dot(), "encoding": {"y": y | {"field": "score"}}},
     ]
     if len(points) <= PLOTTED:
-        notes.append("Number: its place in the table above.")
+        notes.append("Number: its rank in the table above.")
         text = {"y": y | {"field": "score"}, "text": {"field": "rank"}}
         layers.append({"mark": _text(dx=8), "encoding": text})
     x = {"field": "cost", "type": "quantitative", "title": "Cost that the submitter states ($)"}
     spec = _chart(points, f"{column.heading} against cost", notes, 380, layers)
     spec["encoding"] |= {"x": x}
     return spec
+
+
+def _ranked(table: Table, rows: Sequence[Row]) -> list[Row]:
+    """Return those of `rows` that have a rank, best first."""
+    shown = {row.id for row in rows}
+    return [row for row in table.rows if row.id in shown and row.rank is not None]
 
 
 def _point(row: Row, column: Column) -> Spec:
@@ -111,7 +116,7 @@ def _lines(
     y = {"type": "quantitative", "axis": None, "scale": {"domain": [depth, 0], "nice": False}}
     line = {"y": y | {"field": "y"}}
     name = {"x": {"value": 4}, "y": y | {"field": "top"}, "text": {"field": "label"}}
-    layers = [
+    layers: list[Spec] = [
         {"mark": _rule(_GREY) | {"strokeWidth": 1, "opacity": 0.3}, "encoding": line},
         {
             "mark": _rule(_BLUE),
@@ -141,6 +146,7 @@ def _chart(
         "layer": list(layers),
         "background": "transparent",
         "view": {"stroke": None},
+        "usermeta": {"embedOptions": {"renderer": "svg", "actions": False}},
     }
 
 

@@ -37,6 +37,7 @@ def add_tab(site: Site) -> None:
         )
 
     def admit(request: gr.Request) -> Updates:
+        assert request.request is not None
         try:
             user = site.uploads.sender(request.request)
         except InputError as error:

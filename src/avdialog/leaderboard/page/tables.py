@@ -26,8 +26,10 @@ class Styled(NamedTuple):
     style: str = ""
 
 
-def dataframe(name: str, *classes: str, max_height: int = 760, **options: Any) -> gr.Dataframe:
-    """Return an empty table. style.css keeps its names in view, and sizes it by its `classes`."""
+def dataframe(
+    name: str, *classes: str, max_height: int = 760, value: dict[str, Any] | None = None
+) -> gr.Dataframe:
+    """Return a table. style.css keeps its names in view, and sizes it by its `classes`."""
     table = gr.Dataframe(
         label=name,
         show_label=False,
@@ -36,7 +38,8 @@ def dataframe(name: str, *classes: str, max_height: int = 760, **options: Any) -
         buttons=[],
         max_height=max_height,
         elem_classes=["board-table", *classes],
-        **{"visible": False} | options,
+        value=value,
+        visible=value is not None,
     )
     # This removes the headings' menu, whose sort takes a missing score for 0. See `missing_last`.
     table.col_count = table.column_count = (1, "fixed")
