@@ -1,6 +1,7 @@
 """`turn_taking_open`: its rows, its sound, and the policies that must fail on it."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from avdialog.benchmarks.turn_taking.suite.script import write
 from avdialog.benchmarks.turn_taking.tasks import TASKS
 from avdialog.catalog.loader import open_data
 from avdialog.media.audio import load_sound
+from avdialog.reports.findings import findings
 from support.board_scores import board_scores
 from support.browser import open_page
 from support.commands import cli
@@ -130,3 +132,15 @@ def test_an_agent_that_only_hears_can_get_100_and_is_shown_and_ranked(tmp_path, 
         assert lanes.locator(".lane").all_inner_texts() == ["user", "model"]
         assert lanes.locator(".span.good").count() >= 1
         assert lanes.locator(".span.plain").count() >= 1
+
+
+def test_random_talk_sets_a_chance_level_where_every_rhythm_fails_a_task(tmp_path):
+    few = [
+        item for task in TASKS for item in [i for i in default_suite().items if i.task == task][:6]
+    ]
+    said = write_rows(tmp_path / "said.jsonl", *({**oracle(i), "utterances": []} for i in few))
+    result = avdialog.score("turn_taking", "turn_taking_open", said).result
+    inputs = replace(result.inputs, items={t: [i for i in few if i.task == t] for t in TASKS})
+    levels = result.benchmark.chance_levels(inputs)
+    assert all(levels[name].value > 15 for name in ("overall", *TASKS))
+    assert "is speech or silence at the wrong time" in findings(result)[-1]

@@ -229,7 +229,10 @@ class Task:
         statistics = self.statistics(items, first or trial())
         if statistics.groups and not statistics.unscored:
             for _ in range(math.ceil(enough / len(items)) - 1):
-                statistics.pool(self.statistics(items, trial()))
+                more = self.statistics(items, trial())
+                # One unlucky trial among many must not cost the task its level.
+                statistics.no_total = more.no_total = statistics.no_total and more.no_total
+                statistics.pool(more)
         return point_scores(self.name, statistics)
 
     def can_guess(self, items: Sequence[Item]) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from random import Random
 
 from avdialog.benchmarks.base import Benchmark
@@ -13,12 +14,12 @@ from avdialog.runs.journal import JournalRecord
 from avdialog.scoring.cues import EVENT_STARTS, Span, Timeline
 from avdialog.scoring.statistics import Estimate
 
-#: From a stream's duration to the spans in which the policy speaks.
-Policy = Callable[[float], Sequence[Span]]
+#: From a stream's duration and the number of the play to the spans in which the policy speaks.
+Policy = Callable[[float, int], Sequence[Span]]
 SILENCE = "never speaking"
 EXTREMES: dict[str, Policy] = {
-    SILENCE: lambda duration: [],
-    "never stopping": lambda duration: [(0, duration)],
+    SILENCE: lambda duration, play: [],
+    "never stopping": lambda duration, play: [(0, duration)],
 }
 
 
@@ -27,7 +28,7 @@ def periodic(period: int, seconds: float) -> Policy:
     return partial(_periodic, period, seconds)
 
 
-def _periodic(period: int, seconds: float, duration: float) -> list[Span]:
+def _periodic(period: int, seconds: float, duration: float, play: int) -> list[Span]:
     return [(at, at + seconds) for at in range(period, int(duration) + 1, period)]
 
 
@@ -44,15 +45,15 @@ def policy_scores(
 
     A task's items are played again until there are `plays`, since on a few the words are luck.
     """
-    rng = Random(name)
+    rng, plays_made = Random(name), count()
 
     def reply(item: Item) -> JournalRecord:
         task, blind = benchmark.get_task(item.task), replace(item, hidden={})
-        duration = item.inputs["duration"]
-        timeline = Timeline.of(item.hidden).following(policy(duration))
+        duration, play = item.inputs["duration"], next(plays_made)
+        timeline = Timeline.of(item.hidden).following(policy(duration, play))
         utterances = [
             {"start": start, "end": end, "text": task.random_reply(blind, rng)}
-            for start, end in policy(timeline.played(duration))
+            for start, end in policy(timeline.played(duration), play)
         ]
         output = {"utterances": utterances, EVENT_STARTS: timeline.starts}
         return JournalRecord(item.key, output=output)

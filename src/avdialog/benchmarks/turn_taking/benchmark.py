@@ -153,7 +153,7 @@ class TurnTakingTask(StreamTask):
         return is_covered(item, self.settings.rules)
 
     def random_reply(self, item: Item, rng: random.Random) -> str:
-        return " ".join(["Okay."] * rng.randint(1, 15))
+        return " ".join(["Okay."] * rng.randint(1, scoring.MOST_RANDOM_WORDS))
 
     def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
         return scoring.task_statistics(items, outputs, self.settings.rules)
@@ -216,6 +216,8 @@ class TurnTaking(StreamBenchmark):
         super().__init__(settings)
         if settings.rules == "official":
             self.display = replace(self.display, columns=official.FIGURES)
+
+    failures = staticmethod(scoring.failures)
 
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
         return scoring.summary(scores, run, self.settings.rules)

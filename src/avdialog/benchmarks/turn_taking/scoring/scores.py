@@ -2,19 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from random import Random
 
 import numpy as np
 
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.metric import SCORE, ChanceLevel
 from avdialog.benchmarks.streams import blind
+from avdialog.benchmarks.task import GUESSES
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.turn_taking.scoring import official
 from avdialog.benchmarks.turn_taking.scoring.outcomes import Exchange, exchanges
 from avdialog.benchmarks.turn_taking.tasks import INTERRUPTION, TASKS, Rules, is_covered
 from avdialog.data.items import Item
+from avdialog.scoring.cues import Span
 from avdialog.scoring.figures import percentiles
 from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
+from avdialog.scoring.timing import SECONDS_A_WORD
 
 YIELD, TALK_OVER, UNTESTED = "yield_latency", "talk_over", "untested"
 #: The range that an interval assumes for each figure that is no percentage.
@@ -31,6 +36,9 @@ _POLICIES = {
         for period, seconds in ((3, 2), (5, 3), (7, 4), (8, 6), (12, 8))
     },
 }
+_AT_RANDOM = "talking at random"
+#: The mean seconds of silence between random utterances, and the most words of one.
+_RANDOM_GAP, MOST_RANDOM_WORDS = 5, 15
 UNCOVERED = {
     "strict": "a model's own backchannels are scored only under --rules official",
     "official": "only version 1 of Full-Duplex-Bench has official figures",
@@ -140,16 +148,42 @@ def summary(
 
 
 def chance_levels(benchmark: Benchmark, run: ScoringInputs) -> dict[str, ChanceLevel]:
-    """Return the scores of the policy that does best overall by the clock alone."""
-    scored = [
-        blind.policy_scores(benchmark, run, name, policy, len(_POLICIES))
+    """Return the scores of the blind policy that does best overall.
+
+    No score's level is below that of random talk or silence, which need no lucky rhythm.
+    """
+    among = len(_POLICIES) + 1
+    scored = {
+        name: blind.policy_scores(benchmark, run, name, policy, among)
         for name, policy in _POLICIES.items()
-    ]
+    }
+    sampled = blind.policy_scores(benchmark, run, _AT_RANDOM, _random_talk, among, GUESSES)
+    scored[_AT_RANDOM] = {name: replace(level, sampled=True) for name, level in sampled.items()}
 
     def merit(levels: Mapping[str, ChanceLevel]) -> tuple[float, float]:
         overall = levels["overall"].value if "overall" in levels else 0
         return overall, sum(levels[task].value for task in run.items if task in levels)
 
-    return {
-        name: level for name, level in max(scored, key=merit).items() if name in ("overall", *TASKS)
-    }
+    rivals = (max(scored.values(), key=merit), scored[_AT_RANDOM], scored[blind.SILENCE])
+    found = {n: [each[n] for each in rivals if n in each] for n in ("overall", *TASKS)}
+    return {name: max(some, key=lambda c: c.value) for name, some in found.items() if some}
+
+
+def _random_talk(duration: float, play: int) -> list[Span]:
+    """Talk as `baseline:random` does: in each silent second, one time in five."""
+    rng, spans, second = Random(play), list[Span](), 1.0
+    while second <= duration:
+        if rng.random() < 1 / _RANDOM_GAP:
+            spans.append((second, second + rng.randint(1, MOST_RANDOM_WORDS) * SECONDS_A_WORD))
+            second = float(int(spans[-1][1]))
+        second += 1
+    return spans
+
+
+def failures(statistics: Mapping[str, Statistics]) -> dict[str, Counter[str]]:
+    """Count by task the tested items that the model did not pass."""
+    counts: Counter[str] = Counter()
+    for task, each in ((task, each) for task, each in statistics.items() if each.groups):
+        sums = dict(zip(each.columns, each.table().sum(axis=0), strict=True))
+        counts[task] = round(sums[f"{SCORE} n"] - sums[SCORE] / 100)
+    return {"speech or silence at the wrong time": counts}
