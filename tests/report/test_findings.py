@@ -153,8 +153,77 @@ def test_a_scorer_that_fails_on_a_guess_costs_the_report_only_its_chance_level(t
     data = write_items(tmp_path / "data", [{"id": n, "task": "count"} for n in range(6)])
     report = avdialog.run("picky", lambda messages: "1", tmp_path / "run", data=data)
     assert "Overall: 100.0 points" in str(report)
-    assert "is none: the guesses could not be scored (count/" in str(report)
+    assert "no chance level: the guesses could not be scored (count/" in str(report)
 
 
 def test_a_note_s_commands_are_code_and_its_markup_is_text():
     assert with_code("Run `a <b>` on <i>.") == "Run <code>a &lt;b&gt;</code> on &lt;i&gt;."
+
+
+def skewed_run(folder, model):
+    table = folder / "skewed.csv"
+    lines = (f"Q{n}?,w,x,y,z,{'w' if n % 5 < 3 else 'x'}\n" for n in range(60))
+    table.write_text("question,A,B,C,D,answer\n" + "".join(lines))
+    settings = {"choices": ["A", "B", "C", "D"]}
+    return avdialog.run("qa", model, folder / "run", data=table, settings=settings)
+
+
+def test_a_fixed_answer_to_skewed_questions_is_not_taken_for_skill(tmp_path):
+    said = findings(skewed_run(tmp_path, lambda messages: "A").result)
+    assert said[1] == "But it cannot be told from always giving the commonest answer."
+
+
+def test_the_first_sentence_on_an_incomplete_run_says_what_it_leaves_out(tmp_path):
+    def model(messages):
+        if "Q1" in str(messages):
+            raise RuntimeError("down")
+        return "A"
+
+    first = findings(skewed_run(tmp_path, model).result)[0]
+    assert " on 49 items, " in first
+    assert "The run is incomplete: its scores leave out 11 items" in first
+
+
+def test_aggregates_on_other_scales_have_a_chance_level_or_a_reason(tmp_path):
+    class Count(avdialog.Task):
+        def score(self, response):
+            error = abs(int(response.text) - response.answer)
+            return {"score": not error, "error": error}
+
+    error = avdialog.Metric("error", unit="objects", high=3, higher_is_better=False)
+
+    class Scales(avdialog.Benchmark):
+        name = "scales"
+        tasks = (Count("seen", metrics=[error]), Count("unseen", metrics=[error]))
+        metrics = (
+            avdialog.Metric("share", unit="", high=1),
+            avdialog.Metric("unseen_error", unit="objects", high=3, higher_is_better=False),
+            avdialog.Metric("gap", low=-100),
+            avdialog.Metric("stars", low=1, high=5, chance=1, chance_is_bound=True),
+        )
+
+        def question(self, row):
+            return avdialog.Question("How many?", 1, guesses=list("0123" * (row["task"] == "seen")))
+
+        def aggregates(self, scores):
+            return {
+                "share": scores["seen"] / 100,
+                "unseen_error": scores["unseen.error"],
+                "gap": scores["seen"] - scores["unseen"],
+                "stars": 1 + scores["unseen"] / 25,
+            }
+
+    rows = [{"id": n, "task": task} for n in range(12) for task in ("seen", "unseen")]
+    data = write_items(tmp_path / "data", rows)
+    report = avdialog.run("scales", lambda messages: "1", tmp_path / "run", data=data)
+    levels = chance_levels(report.result)
+    assert levels["share"].value == pytest.approx(0.25, abs=0.05)
+    assert ("unseen_error" in levels, "gap" in levels) == (False, False)
+    assert chance_text(levels["stars"]) == "≥1.0"
+    share = f"≈{levels['share'].value:.2f}"
+    assert findings(report.result)[0].startswith("Share: 1.00 (95% interval 0.")
+    assert findings(report.result)[0].endswith(f"above chance ({share}).")
+    assert "0 to 1, higher is better" in str(report)
+    page = write_page(results_of({"run": report}), tmp_path / "page.html").read_text()
+    assert f'<td class="chance">{share}</td>' in page
+    assert "no chance level for Unseen error, Gap, Unseen: the benchmark&#39;s questions" in page

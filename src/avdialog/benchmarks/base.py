@@ -11,6 +11,7 @@ from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.base.writers import digest
 from avdialog.benchmarks.data_format import DataFormat, Question
 from avdialog.benchmarks.metric import (
+    FROM_TASKS,
     SCORE,
     ChanceLevel,
     Display,
@@ -182,7 +183,10 @@ class Benchmark:
             task = self.get_task(name)
             levels |= as_chance_levels(task.random_scores(items), _GUESSED, sampled=True)
             levels |= task.known_chance_levels(items)
-        totals = aggregate_chance_levels(levels, run.items, lambda s: self.summarise(s, run))
+        if self.has_own_aggregates():
+            totals = self._own_chance_levels(levels, run)
+        else:
+            totals = aggregate_chance_levels(levels, run.items, lambda s: self.summarise(s, run))
         stated = {m.name: level for m in self.metrics if (level := m.chance_level)}
         return totals | levels | stated
 
@@ -328,6 +332,19 @@ class Benchmark:
                 "name each in `metrics`, and combine whole arrays, as with np.mean(..., axis=0).",
             )
         return {name: given[name] if np.isfinite(given[name]).all() else None for name in names}
+
+    def _own_chance_levels(
+        self, levels: Mapping[str, ChanceLevel], run: ScoringInputs
+    ) -> dict[str, ChanceLevel]:
+        """Return the levels of the `aggregates` that need only exact ones.
+
+        The others get no range, since they need not rise with each score.
+        """
+        exact = {name: level for name, level in levels.items() if level.most is None}
+        names = (score_name(t, n) for t in run.items for n in (SCORE, *self.get_task(t).metrics))
+        scores = {n: np.array([exact[n].value if n in exact else np.nan]) for n in names}
+        sampled = any(level.sampled for level in exact.values())
+        return as_chance_levels(self.summarise(scores, run), FROM_TASKS, sampled=sampled)
 
     def _check_ranges(self, summary: Summary, entries: slice) -> None:
         for metric in self.metrics:

@@ -12,6 +12,7 @@ from avdialog.scoring.statistics import TINY, Estimate, Statistics, reduce_sums,
 Summary = Mapping[str, Estimate | float | None]
 #: The name of a task's own score among its metrics.
 SCORE = "score"
+FROM_TASKS = "worked out from the tasks' chance levels"
 LOWEST_RATING = "at least the rubric's lowest rating; a judge may rate a blind reply well above it"
 
 
@@ -84,6 +85,8 @@ class Display:
     parts: tuple[str, ...] = ()
     #: A page's plots beside that of the tasks. By title: aggregates, and parts as `TASK.PART`.
     charts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: The part that says what the best fixed answer earns on a task, if there is one.
+    fixed_answer: str = ""
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,8 @@ class ChanceLevel:
     sampled: bool = False
     #: If chance is known only to lie in a range that starts at `value`, the end of that range.
     most: float | None = None
+    #: The decimals that it needs beyond those of a score out of 100.
+    more_digits: int = 0
 
     @property
     def highest(self) -> float:
@@ -139,7 +144,7 @@ def aggregate_chance_levels(
     exact = [level for level in levels.values() if level.most is None]
     sampled = any(level.sampled for level in exact)
     hows = {level.how for level in exact}
-    how = hows.pop() if len(hows) == 1 else "worked out from the tasks' chance levels"
+    how = hows.pop() if len(hows) == 1 else FROM_TASKS
     ranged = (
         f"a range, since what blind replies earn on {', '.join(loose)} is not known: it takes the "
         "least and the most that they could"

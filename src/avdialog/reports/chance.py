@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Literal
 from weakref import WeakKeyDictionary
 
 from avdialog.base.errors import InputError
-from avdialog.benchmarks.metric import ChanceLevel
+from avdialog.benchmarks.metric import ChanceLevel, Metric
 from avdialog.benchmarks.task import GUESSES
 from avdialog.reports.result import EvalResult
 from avdialog.scoring.statistics import FEWEST_GROUPS
@@ -23,10 +24,25 @@ def chance_levels(result: EvalResult) -> Mapping[str, ChanceLevel]:
     if result not in _KNOWN:
         try:
             labelled = result.inputs.items
-            _KNOWN[result] = result.benchmark.chance_levels(result.inputs) if labelled else {}
+            levels = result.benchmark.chance_levels(result.inputs) if labelled else {}
+            metric = result.benchmark.get_metric
+            _KNOWN[result] = {name: _on_scale(each, metric(name)) for name, each in levels.items()}
         except InputError as error:  # a user's scorer may fail on a guess, and the scores stand
             _KNOWN[result], _FAILED[result] = {}, error.problem.rstrip(".")
     return _KNOWN[result]
+
+
+def more_digits(metric: Metric) -> int:
+    """Return the decimals that a score on a short scale needs beyond those of one out of 100."""
+    span = metric.high - metric.low
+    return (span <= 10) + (span <= 1)
+
+
+def _on_scale(level: ChanceLevel, metric: Metric) -> ChanceLevel:
+    # A range up to the top of a short scale is a bound too.
+    is_open = level.most is not None and level.most >= metric.high
+    most = max(metric.high, 100) if is_open else level.most
+    return replace(level, most=most, more_digits=more_digits(metric))
 
 
 def no_chance_reason(result: EvalResult, name: str) -> str | None:
@@ -39,9 +55,20 @@ def no_chance_reason(result: EvalResult, name: str) -> str | None:
         return "the answers are withheld from this copy of the data"
     if not result.score(name):
         return "the run has no such score"
-    if result.benchmark.get_metric(name).high != 100:
-        return "it is a time, a count or a rate, which a guess does not earn"
-    return "guesses cannot be scored here without a model; a run of baseline:random measures one"
+    benchmark, task = result.benchmark, name.partition(".")[0]
+    tasks = [task] if task in result.tasks else result.tasks
+    questions = (
+        item
+        for each in tasks
+        if benchmark.get_task(each).protocol_name in ("single_turn", "spoken_turn")
+        for item in result.inputs.items[each]
+    )
+    if not all(item.inputs.get("guesses", True) for item in questions):
+        return "the benchmark's questions give no guesses to draw from"
+    is_own = benchmark.has_own_aggregates() and name in result.aggregates
+    if benchmark.get_metric(name).high != 100 and not is_own:
+        return "none is worked out for a time, a count or a rate"
+    return "random replies were not scored for it; a run of baseline:random measures one"
 
 
 def chance_text(level: ChanceLevel | None, about: str = "≈", least: str = "≥") -> str:
@@ -53,10 +80,11 @@ def chance_text(level: ChanceLevel | None, about: str = "≈", least: str = "≥
     """
     if level is None:
         return "none"
-    start = f"{about if level.sampled else ''}{level.value:.0f}"
+    digits = level.more_digits
+    value, mark = f"{level.value:.{digits}f}", about if level.sampled else ""
     if level.most is None:
-        return start if level.sampled else f"{level.value:.1f}"
-    return f"{least}{level.value:.0f}" if is_bound(level) else f"{start} to {level.most:.0f}"
+        return mark + value if level.sampled else f"{level.value:.{1 + bool(digits)}f}"
+    return least + value if is_bound(level) else f"{mark}{value} to {level.most:.{digits}f}"
 
 
 def is_bound(level: ChanceLevel) -> bool:
@@ -90,14 +118,19 @@ def against_chance(result: EvalResult, name: str, among: int = 1) -> Standing | 
 def chance_notes(results: Sequence[EvalResult], labels: Mapping[str, str]) -> Iterator[str]:
     """Yield how the chance levels of some scores were found. `labels` names them for the reader."""
     methods: dict[str, dict[str, None]] = {}
+    reasons: dict[str | None, dict[str, None]] = {}
     for name, label in labels.items():
         for result in (result for result in results if result.score(name)):
             level = chance_levels(result).get(name)
-            how = level.how if level else f"none: {no_chance_reason(result, name)}"
-            methods.setdefault(how, {})[label] = None
+            if level:
+                methods.setdefault(level.how, {})[label] = None
+            else:
+                reasons.setdefault(no_chance_reason(result, name), {})[label] = None
     usual = max(methods, key=lambda how: len(methods[how]), default="")
     for how in sorted(methods, key=lambda how: how != usual):
         if how == usual and (len(methods) == 1 or len(methods[how]) > len(methods)):
             yield f"{'Unless said below, a' if len(methods) > 1 else 'A'} chance level is {how}."
         else:
             yield f"The chance level of {', '.join(methods[how])} is {how}."
+    for why, some in reasons.items():
+        yield f"There is no chance level for {', '.join(some)}: {why}."

@@ -3,7 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from avdialog.reports.chance import against_chance, chance_levels, chance_text, is_bound
+from avdialog.benchmarks.metric import LOWEST_RATING
+from avdialog.reports.chance import (
+    against_chance,
+    chance_levels,
+    chance_text,
+    is_bound,
+    more_digits,
+    no_chance_reason,
+)
 from avdialog.reports.html.replies import causes_of
 from avdialog.reports.item_results import replies_of
 from avdialog.reports.legend import describe, plain_title
@@ -24,6 +32,7 @@ _TASKS = {
     "same": "It cannot be told from chance on {}.",
     "below": "It is worse than chance on {}.",
     "too few": f"It has too few independent items (under {FEWEST_GROUPS}) to judge on {{}}.",
+    "bound": "Only a lower bound of chance is known for {}.",
     None: "No chance level was measured for {}.",
 }
 _POOR_REPLIES = {
@@ -36,7 +45,10 @@ _POOR_REPLIES = {
 def findings(result: EvalResult) -> list[str]:
     """Return a few plain sentences on a run."""
     headlines = _headlines(result)
-    tasks = [name for name in _task_scores(result) if name not in headlines]
+    scored = list(_task_scores(result))
+    if not headlines and len(result.tasks) == 1:
+        headlines = scored
+    tasks = [name for name in scored if name not in headlines]
     sentences = [_headline_sentence(result, name) for name in headlines]
     if headlines and not against_chance(result, headlines[0]):  # its sentence has said why
         tasks = [name for name in tasks if against_chance(result, name)]
@@ -44,7 +56,14 @@ def findings(result: EvalResult) -> list[str]:
         sentences += _task_sentences(result, tasks)
     if not sentences:
         sentences.append("The run has no score, for the reasons given below.")
-    return [*sentences, *_failure_sentence(result)]
+    elif left_out := sum(task.left_out for task in result.tasks.values()):
+        items = (
+            "1 item that failed or is"
+            if left_out == 1
+            else f"{left_out:,} items that failed or are"
+        )
+        sentences[0] += f" The run is incomplete: its scores leave out {items} not done yet."
+    return [*sentences, *_fixed_answer_sentence(result, scored), *_failure_sentence(result)]
 
 
 def _headlines(result: EvalResult) -> list[str]:
@@ -65,16 +84,20 @@ def _headline_sentence(result: EvalResult, name: str) -> str:
     info, score = describe(result.benchmark, name), result.score(name)
     assert score
     level, items = chance_levels(result).get(name), result.scored_items(name)
-    unit = "%" if info.unit == "%" else f" {info.unit}"
-    span = "" if score.low is None else f" (95% interval {score.low:.1f} to {score.high:.1f})"
-    said = f"{info.title}: {score.value:.1f}{unit}{span} on {items:,} item{'s' * (items != 1)}"
+    unit = "%" if info.unit == "%" else f" {info.unit}".rstrip()
+    form = f".{1 + bool(more_digits(info.metric))}f"
+    span = "" if score.low is None else f" (95% interval {score.low:{form}} to {score.high:{form}})"
+    title = info.title + ("" if info.metric.higher_is_better else " (lower is better)")
+    said = f"{title}: {score.value:{form}}{unit}{span} on {items:,} item{'s' * (items != 1)}"
     if name in result.contradicted:
         return f"{said}. Do not rely on it: the judge contradicts the items' checks."
     if standing := against_chance(result, name):
         return f"{said}, {_HEADLINE[standing].format(chance_text(level))}."
-    if level and is_bound(level):
+    if not level:
+        return f"{said}. It has no chance level: {no_chance_reason(result, name)}."
+    if level.how == LOWEST_RATING:
         return f"{said}. It is a judge's rating, and even the worst reply earns {level.value:.0f}."
-    return f"{said}."
+    return f"{said}. Its chance level is {chance_text(level)}."
 
 
 def _task_sentences(result: EvalResult, names: Sequence[str]) -> Iterator[str]:
@@ -83,12 +106,28 @@ def _task_sentences(result: EvalResult, names: Sequence[str]) -> Iterator[str]:
         standing: str | None = against_chance(result, name)
         if standing in ("above", "below") and against_chance(result, name, len(names)) != standing:
             standing = "barely" if standing == "above" else "same"
+        if (level := chance_levels(result).get(name)) and is_bound(level):
+            standing = "bound"
         groups[standing].append(name)
     for standing, some in groups.items():
         if some:
             yield _TASKS[standing].format(_listed(result, some))
     if marked := [name for name in names if name in result.contradicted]:
         yield f"The judge contradicts the items' checks on {_listed(result, marked)}."
+
+
+def _fixed_answer_sentence(result: EvalResult, names: Sequence[str]) -> Iterator[str]:
+    """Yield where skewed answers alone may put a model above chance."""
+
+    def is_matched(name: str) -> bool:
+        score, fixed = result.score(name), result.score(f"{name}.{part}")
+        return bool(score and fixed and score.low is not None and score.low <= fixed.value)
+
+    part = result.benchmark.display.fixed_answer
+    above = (name for name in names if part and against_chance(result, name) == "above")
+    if matched := list(filter(is_matched, above)):
+        where = f" on {_listed(result, matched)}" if len(result.tasks) > 1 else ""
+        yield f"But it cannot be told from always giving the commonest answer{where}."
 
 
 def _listed(result: EvalResult, names: Sequence[str]) -> str:
@@ -112,10 +151,10 @@ def _listed(result: EvalResult, names: Sequence[str]) -> str:
 
 def _failure_sentence(result: EvalResult) -> Iterator[str]:
     by_task: dict[str, Counter[str]] = {}
-    total, is_scored = 0, False
+    total, outcomes = 0, set[str]()
     for reply in (r for r in replies_of(result) if not r.in_arm and r.status != "pending"):
         total += 1
-        is_scored |= reply.outcome != "unscored"
+        outcomes.add(reply.outcome)
         kinds = [f'"{text}"' for text, _ in causes_of(reply)]
         if not kinds and reply.outcome in _POOR_REPLIES:
             kinds = [_POOR_REPLIES[reply.outcome]]
@@ -125,7 +164,10 @@ def _failure_sentence(result: EvalResult) -> Iterator[str]:
     if own:  # these say more than "wrong"
         by_task = {k: n for k, n in by_task.items() if k not in _POOR_REPLIES.values()} | own
     if not (found := [kind for kind in by_task if by_task[kind].total()]):
-        yield from ["No reply failed or was wrong."] if is_scored else []
+        if outcomes & {"high", "middling"}:
+            yield "No reply failed, was wrong or was rated below 50."
+        elif "right" in outcomes:
+            yield "No reply failed or was wrong."
         return
     kind = max(found, key=lambda kind: by_task[kind].total())
     count, [(task, most), *second] = by_task[kind].total(), by_task[kind].most_common(2)

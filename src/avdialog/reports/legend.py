@@ -20,7 +20,8 @@ MARKS = {
 #: The counts beside a task's score.
 COUNTS = {
     "items": "The questions, dialogues or streams that were asked",
-    "failed": "Requests or verdicts that ended in an error, which are left out of the score",
+    "failed": "Requests or verdicts that ended in an error. The score leaves them out, unless a note "
+    "says that they count as wrong",
     "pending": "Items that are not done yet, which are left out of the score",
     "missing": "Items with no saved reply",
     "unanswered": "Replies in which no answer could be found",
@@ -117,7 +118,7 @@ def _with_code(title: str, name: str) -> str:
 def explanation(info: ScoreInfo, *, measure: bool = True) -> str:
     """Return what a score is, with its scale unless that is the usual one."""
     said = [info.description, measure and info.measure and f"Score: {mid_sentence(info.measure)}"]
-    if info.unit and info.scale != USUAL_SCALE:
+    if (info.unit or math.isfinite(info.metric.high)) and info.scale != USUAL_SCALE:
         said.append(info.scale)
     if info.metric.approximate:
         said.append("Approximate: the benchmark's authors have not confirmed the formula")

@@ -213,6 +213,7 @@ def _explain(report: Mapping[str, Any], result: EvalResult) -> Explanation:
     levels = chance_levels(result)
     labels = {name: name for name in result.tasks}
     labels |= {name: score_title(name) for name in result.aggregates if name in levels}
+    labels |= {n: score_title(n) for n in result.benchmark.display.headline[:1] if n not in labels}
     chance = {n: chance_text(levels[n]) for n in labels if n in levels and result.score(n)}
     marks = [
         f'"{mark}": {text}' for mark, text in MARKS.items() if mark in "".join(chance.values())
@@ -259,7 +260,10 @@ def _marked(report: Mapping[str, Any], name: str, value: float | None) -> str:
 
 
 def _interval(low: float | None, high: float | None) -> str:
-    return "-" if low is None else f"{low:5.1f} to {high:5.1f}"
+    if low is None or high is None:
+        return "-"
+    digits = 2 if 0 < high <= 1 and low >= 0 else 1  # a fraction needs the second decimal
+    return f"{low:5.{digits}f} to {high:5.{digits}f}"
 
 
 def _shown_counts(report: Mapping[str, Any]) -> list[str]:

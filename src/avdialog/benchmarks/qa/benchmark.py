@@ -130,6 +130,7 @@ class TableBenchmark(Benchmark):
             tuple(dict.fromkeys([OVERALL, *(metric.name for metric in cls.metrics)])),
             columns=columns,
             parts=tuple(name for name in columns if "f1" in name),
+            fixed_answer=scoring.MAJORITY,
         )
 
     # What a recorded benchmark may write.

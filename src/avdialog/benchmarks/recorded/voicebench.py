@@ -46,6 +46,10 @@ class VoiceBench(RecordedBenchmark):
     def summarise(self, scores: Mapping[str, Estimate], run: ScoringInputs) -> Summary:
         return {**super().summarise(scores, run), "overall": None}
 
+    def why_undefined(self, task: str, part: str, run: ScoringInputs) -> str | None:
+        is_overall = (task, part) == ("", "overall")
+        return "four of VoiceBench's subsets are left out" if is_overall else None
+
     def cautions(self, manifest: Manifest) -> list[str]:
         notes = ["There is no overall score, since four of VoiceBench's subsets are left out."]
         if manifest.assessors:

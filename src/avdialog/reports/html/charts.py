@@ -61,6 +61,8 @@ class ChartRow:
 class ScoreCharts:
     """All the scores of one benchmark's runs."""
 
+    #: The aggregates on other scales, if the first headline is one of them.
+    leading: Sequence[ChartRow]
     #: By title, the scores that lie between 0 and 100.
     plotted: Mapping[str, Sequence[ChartRow]]
     others: Sequence[ChartRow]
@@ -69,7 +71,7 @@ class ScoreCharts:
 
     @property
     def lines(self) -> list[ChartLine]:
-        rows = (row for rows in (*self.plotted.values(), self.others) for row in rows)
+        rows = (row for rows in (self.leading, *self.plotted.values(), self.others) for row in rows)
         return [line for row in rows for line in row.lines]
 
 
@@ -117,11 +119,11 @@ def score_charts(board: Scoreboard) -> ScoreCharts:
         for heading in own
         if not any(line.score for each in charts[heading] for line in each.lines)
     }
-    return ScoreCharts(
-        charts,
-        [row(name) for name in rest if name not in totals],
-        empty,
-    )
+    rest = [name for name in rest if name not in totals]
+    headline = benchmark.display.headline
+    leading = [name for name in headline if name in rest and headline[0] in rest]
+    others = [row(name) for name in rest if name not in leading]
+    return ScoreCharts(list(map(row, leading)), charts, others, empty)
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,8 @@ def write_report(
 
 def _benchmark_section(board: Scoreboard, runs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     results, charts = [entry.result for entry in board.entries], score_charts(board)
-    labels = {row.name: row.label for rows in charts.plotted.values() for row in rows}
+    with_chance = (charts.leading, *charts.plotted.values())
+    labels = {row.name: row.label for rows in with_chance for row in rows}
     absent = (name for name in board.benchmark.task_names if name not in board.tasks())
     between = between_run_tables(results)
     used = {

@@ -56,7 +56,7 @@ _CAUSE_OF_OUTCOME = {
 _STEP = re.compile(r"^(?:turn \d+|(\w+), [\w-]+): ")
 #: What differs from one item to the next: quotations, files, ids and numbers but a status.
 _ITEM_SPECIFIC = re.compile(
-    r"""(HTTP \d{3}\b)|"[^"]*"|(?<!\w)b?'[^']*'|[^\s:]*(?:\d|/|\w\.\w)[^\s:]*(?<![.,;)])"""
+    r"""(HTTP \d{3}\b)|"[^"]*"|(?<!\w)b?'[^']*'|[^\s:(]*(?:\d|/|\w\.\w)[^\s:]*(?<![.,;)])"""
 )
 
 
