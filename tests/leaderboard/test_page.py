@@ -9,7 +9,7 @@ import pytest
 
 from avdialog.leaderboard.board import open_board
 from avdialog.leaderboard.submission_file import MAX_JSON_BYTES
-from support.board_page import cells, choose, control, expect, serving, shown, tab
+from support.board_page import cells, choose, click_heading, control, expect, serving, shown, tab
 from support.boards import edited, references, submission
 from support.browser import open_page
 from support.hub_repo import OWNER, Site
@@ -17,7 +17,7 @@ from support.server import free_port
 
 pytestmark = pytest.mark.slow
 
-MARKUP = "<img src=x onerror=window.ran=1>**b** $$x$$ [a](b) www.a.invalid"
+MARKUP = "<img src=x onerror=window.ran=1>**b\u200dc** $$x$$ [a](b) www.a.invalid"
 FORMULA = '=HYPERLINK("x","y")'
 LONG = "a-model-whose-name-is-far-too-long-for-the-width-of-a-phone-checkpoint-"
 
@@ -85,9 +85,12 @@ def test_uploads_are_sorted_and_compared_and_outlast_a_restart(
         expect(outcomes.last).not_to_contain_text(re.compile("upgrade|--set", re.IGNORECASE))
 
         tab(page, "AVI-Bench")
-        choose(page, "Rank by", "(ASQA)")
+        expect_figures(page, 3, ["100.0", "20.0", "5.0", "0.0", "–"])
+        click_heading(page, "(ASQA)")
+        expect_figures(page, 2, ["100.0", "20.0", "5.0", "0.0", "–"])
         expect(names(page)).to_have_text([*rights, "half"])
-        choose(page, "Sort by", "Lowest score")
+        click_heading(page, "(ASQA)")
+        expect_address(page, tab="avi", by="ASQA", order="lowest")
         expect_figures(page, 2, ["0.0", "5.0", "20.0", "100.0", "–"])
         choose(page, "Sort by", "Highest score")
         expect_figures(page, 2, ["100.0", "20.0", "5.0", "0.0", "–"])
@@ -165,10 +168,12 @@ def test_a_table_explains_itself(page, site):
     page.goto(f"{site.url}?tab=avi&by=ASQA&show=partial")
     expect(names(page)).to_have_text(["half"])
     expect_figures(page, 0, ["–"])
-    expect(cells(page, "Notes", 1)).to_contain_text([re.compile(r"No rank. .*\(ASQA\)", re.DOTALL)])
+    expect(cells(page, "Notes", 1)).to_contain_text(["it lacks Audio Sensation QA"])
     for text in ("40 items", "labels are private", "partial: ", "(20 items)", "avdialog submit"):
         expect(shown(page, text)).to_be_visible()
     choose(page, "Show", "All entries")
+    expect(page.get_by_role("gridcell", name=re.compile(r"≈\d+\s20 items"))).to_have_count(2)
+    choose(page, "Rank by", "(AVH)")
     choose(page, "Sort by", "Name")
     expect(names(page).first).to_have_text(f"{LONG}5")
     expect(names(page)).to_have_count(11)

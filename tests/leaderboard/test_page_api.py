@@ -5,6 +5,7 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from http.client import HTTPConnection
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,7 +16,9 @@ from gradio_client.exceptions import AppError
 
 from avdialog.base.errors import InputError
 from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.page.plots import interval_plot
 from avdialog.leaderboard.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES
+from avdialog.leaderboard.views import BoardViews
 from support.board_page import (
     FORM,
     call,
@@ -136,6 +139,25 @@ def test_nothing_reveals_a_reference_or_another_file(site):
         file = {"path": path, "meta": {"_type": "gradio.FileData"}}
         assert [call(site.url, name, file)[0] for name in ("submit", "csv")] == [403, 403]
     assert "not valid JSON" in call(site.url, "submit", {"path": uploaded})[1]
+
+
+def test_a_store_that_cannot_be_written_is_the_owners_to_mend(site, monkeypatch, capsys):
+    def refuse(*args):
+        raise InputError("cannot write to team/results.", "set HF_TOKEN.")
+
+    monkeypatch.setattr(site.board.store, "add", refuse)
+    with pytest.raises(AppError, match="could not store") as raised:
+        send(site.client, named(site, "unstored"))
+    assert "HF_TOKEN" not in str(raised.value)
+    assert "HF_TOKEN" in capsys.readouterr().err
+
+
+def test_a_range_of_chance_is_drawn_whole(site):
+    send(site.client, named(site, "plotted"))
+    table = BoardViews(site.board).table("avi")
+    ranged = replace(table.columns[0], chance=21, chance_most=29, chance_figure="≈21 to 29")
+    band = interval_plot(replace(table, columns=[ranged]), table.rows)["layer"][0]["encoding"]
+    assert (band["x"]["datum"], band["x2"]["datum"]) == (21, 29)
 
 
 def test_a_fault_is_logged_and_not_shown(site, monkeypatch, capsys):

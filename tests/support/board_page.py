@@ -100,7 +100,13 @@ def choose(page, label, option):
 def cells(page, table, column):
     """A column's cells that are drawn, which in a long table are those near its view."""
     grid = page.get_by_role("grid", name=table, exact=True)
-    return grid.locator(f".body-cell[data-col='{column}'] > .cell-wrap > span")
+    below_chance = ":not([data-row='0'])" if table in ("Ranking", "Overview") else ""
+    return grid.locator(f".body-cell[data-col='{column}']{below_chance} > .cell-wrap > span")
+
+
+def click_heading(page, text):
+    """Click where the heading is, since the cell below it takes the click."""
+    page.get_by_role("columnheader", name=text).locator("visible=true").first.click(force=True)
 
 
 def shown(page, text):

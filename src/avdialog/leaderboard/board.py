@@ -184,7 +184,15 @@ class Board:
                 problem = f"the file could not be scored ({type(error).__name__})."
                 raise InputError(problem, RESUBMIT_FIX) from None
             self._fresh[path] = scored
-            self.store.add(path, file)
+            try:
+                self.store.add(path, file)
+            except InputError as error:  # its cause and its fix are the owner's
+                self._fresh.pop(path, None)
+                print_status(f"error: {error}")
+                raise InputError(
+                    "the board could not store the file.",
+                    "try again later. The board's log tells its owner why.",
+                ) from None
             try:
                 self.refresh()
             except InputError as error:  # it is stored, and the next refresh will find it

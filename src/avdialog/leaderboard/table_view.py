@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
 from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.leaderboard.ranking import (
     BoardEntry,
     Judging,
@@ -15,6 +16,7 @@ from avdialog.leaderboard.ranking import (
 )
 from avdialog.leaderboard.tables import EntryGroup, column_names, default_column
 from avdialog.leaderboard.view_types import Cell, Column, Row
+from avdialog.reports.chance import chance_text
 from avdialog.reports.conditions import describe_part, without_digest
 from avdialog.reports.contradictions import MARK
 from avdialog.reports.legend import MARKS, ScoreInfo, describe, mid_sentence, sentence
@@ -39,7 +41,7 @@ _CODE = re.compile(r"\b(?:[A-Z]{2,}|\w+_\w+)\b")
 _INTERVAL = "The range beside a score is its 95% confidence interval."
 
 #: Gives a score's chance level and its text, from an entry that has the score.
-Chance = Callable[[BoardEntry, str], tuple[float | None, str]]
+Chance = Callable[[BoardEntry, str], tuple[ChanceLevel | None, str]]
 
 
 class GroupView:
@@ -111,7 +113,9 @@ class GroupView:
             higher_is_better=info.metric.higher_is_better,
             decimals=decimals(info, is_figure=name in sample.figures),
             items=sample.items.get(name),
-            chance=level,
+            chance=level.value if level else None,
+            chance_most=level.most if level else None,
+            chance_figure=chance_text(level) if level else "",
             chance_text=level_text,
             rankable=bool(self.ranks(name)),
             judged_by="; ".join(self._assessor(role, judging[role]) for role in judging),
@@ -210,7 +214,7 @@ class GroupView:
             BY_OWNER: entry.judged_by_owner and not entry.submitter_judged,
         }
         notes = list(entry.notes)
-        if entry.missing_replies:
+        if entry.missing_replies and entry.complete:
             notes.insert(
                 0,
                 f"{entry.missing_replies:,} of its {entry.replies:,} replies are missing or were "
@@ -244,8 +248,18 @@ def legend(
     used = {*"".join(cell.marks for cell in cells), *badges}
     terms = {"Rank": _RANK, "Interval": _INTERVAL}
     terms |= {term: meaning for term, meaning in _MEANINGS.items() if term in used}
-    texts = "".join(column.heading + column.chance_text for column in columns)
-    return terms | {mark: MARKS[mark] for mark in (APPROXIMATE, "≥") if mark in texts}
+    approximate = []
+    if any(APPROXIMATE in column.heading for column in columns):
+        approximate.append(
+            "Before a heading: the benchmark's authors have not confirmed its formula."
+        )
+    if any(APPROXIMATE in column.chance_text for column in columns):
+        approximate.append("Before a chance level: it is estimated or rounded.")
+    if approximate:
+        terms[APPROXIMATE] = " ".join(approximate)
+    if any("≥" in column.chance_text for column in columns):
+        terms["≥"] = MARKS["≥"]
+    return terms
 
 
 def decimals(info: ScoreInfo, *, is_figure: bool) -> int:

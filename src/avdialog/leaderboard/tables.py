@@ -96,13 +96,13 @@ def condition_differences(
 
 
 def column_names(benchmark: type[Benchmark], entries: Sequence[BoardEntry]) -> list[str]:
-    """List the scores that some entry has: headlines, other aggregates, then tasks and parts."""
+    """List the scores that some entry has: the headline, other aggregates, then tasks and parts."""
     present = dict.fromkeys(name for entry in entries for name in (*entry.scores, *entry.figures))
     declared = dict.fromkeys([*score_names(benchmark), *present])
     place = {task: number for number, task in enumerate(benchmark.task_names)}
     names = sorted(declared, key=lambda name: place.get(name.partition(".")[0], -1))
     return [
-        name for name in dict.fromkeys([*benchmark.display.headline, *names]) if name in present
+        name for name in dict.fromkeys([*benchmark.display.headline[:1], *names]) if name in present
     ]
 
 
@@ -111,7 +111,7 @@ def default_column(benchmark: type[Benchmark], group: EntryGroup) -> str:
     entries = group.contenders or group.entries
     counts = Counter(name for entry in entries for name in entry.scores)
     names = [name for name in column_names(benchmark, entries) if counts[name]]
-    headlines = [name for name in names if name in benchmark.display.headline]
+    headlines = [name for name in benchmark.display.headline if name in names]
     shared = (name for name in headlines if 2 * counts[name] > len(entries))
     return next(shared, None) or max(headlines or names, key=counts.__getitem__, default="")
 

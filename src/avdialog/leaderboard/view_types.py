@@ -26,6 +26,10 @@ class Column:
     items: int | None
     #: As exact as it may be shown.
     chance: float | None
+    #: Where chance is known only to lie in a range that starts at `chance`, the end of that range.
+    chance_most: float | None
+    #: As a table shows it, such as "≈21 to 29"; or "".
+    chance_figure: str
     #: The chance level and how it was found, or why there is none.
     chance_text: str
     #: Whether the table can be ranked by it.

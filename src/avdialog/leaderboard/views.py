@@ -56,7 +56,7 @@ _MAIN_TITLE = "Main table"
 _DIFFERENCES_IN_TITLE = 3
 _COMPARISONS_KEPT = 256
 _PRIVATE_CHANCE = "what replies without understanding earn, rounded since the labels are private"
-_Chances = Mapping[str, tuple[float | None, str]]
+_Chances = Mapping[str, tuple[ChanceLevel | None, str]]
 
 
 class BenchmarkTables:
@@ -298,7 +298,7 @@ class BoardViews:
         if not self._board.store.repo:
             yield "Then upload the file that it writes to the folder named submission."
 
-    def _chance(self, entry: BoardEntry, name: str) -> tuple[float | None, str]:
+    def _chance(self, entry: BoardEntry, name: str) -> tuple[ChanceLevel | None, str]:
         """Return a score's chance level and its text, which entries that are alike share."""
         key = entry.data, entry.signature, (*entry.scores, *entry.figures), tuple(entry.decided_by)
         with self._chance_lock:
@@ -309,7 +309,9 @@ class BoardViews:
                     return None, "It could not be worked out just now."
             return self._chances[key][name]
 
-    def _find_chances(self, entry: BoardEntry) -> Iterator[tuple[str, tuple[float | None, str]]]:
+    def _find_chances(
+        self, entry: BoardEntry
+    ) -> Iterator[tuple[str, tuple[ChanceLevel | None, str]]]:
         result, reference = self._board.result(entry.id), self._board.reference_of(entry)
         levels = chance_levels(result)
         for name in (*entry.scores, *entry.figures):
@@ -320,7 +322,7 @@ class BoardViews:
             metric = result.benchmark.get_metric(name)
             if reference.may_be_private and metric.chance is None:
                 level = _rounded(level, metric.high - metric.low)
-            yield name, (level.value, f"{chance_text(level)}: {level.how.rstrip('.')}.")
+            yield name, (level, f"{chance_text(level)}: {level.how.rstrip('.')}.")
 
 
 def _rounded(level: ChanceLevel, span: float) -> ChanceLevel:

@@ -9,9 +9,10 @@ from urllib.parse import urlencode
 import gradio as gr
 from gradio.blocks import Block
 from gradio.components import Component
+from gradio.events import Dependency
 
-from avdialog.base.progress import escape_unprintable
 from avdialog.leaderboard.page.site import QUEUES, with_visitor_errors
+from avdialog.leaderboard.page.text import readable
 
 #: By component, its new value or `gr.update`.
 Updates = dict[Block, Any]
@@ -58,6 +59,8 @@ class Section:
     on_input: bool = True
     #: The component that shows that it is being filled, so that no old table passes for new.
     progress_on: Component | None = None
+    #: An event that sets the controls, after which it is filled again.
+    after: Dependency | None = None
 
 
 #: The attribute of a tab under which `connect` keeps its sections.
@@ -87,7 +90,7 @@ def follow_links(tabs: gr.Tabs) -> None:
     restored = gr.on(None, restore, None, outputs, **event_options("view"))
     for tab in children:
         if hasattr(tab, _SECTIONS):
-            _connect(tab, opened, restored.then if tab is children[0] else None)
+            _connect(tab, opened, restored if tab is children[0] else None)
 
 
 def _controls(tab: gr.Tab) -> dict[str, Control]:
@@ -95,25 +98,28 @@ def _controls(tab: gr.Tab) -> dict[str, Control]:
     return {name: each for section in sections for name, each in section.controls.items()}
 
 
-def _connect(tab: gr.Tab, opened: gr.Textbox, at_start: Callable[..., object] | None) -> None:
+def _connect(tab: gr.Tab, opened: gr.Textbox, at_start: Dependency | None) -> None:
+    controls = _controls(tab)
+    script = address_script(str(tab.id), list(controls))
+    set_address: dict[str, Any] = {"fn": None, "js": script, "api_visibility": "private"}
+    set_address["inputs"] = [*controls.values(), opened]
+    gr.on([tab.select, *map(_edits, controls.values())], trigger_mode="always_last", **set_address)
     for section in getattr(tab, _SECTIONS):
         changes = [_edits(control) for control in section.controls.values() if section.on_input]
-        event = _handler(section), [opened, *section.controls.values()], list(section.outputs)
-        options = event_options(section.queue)
+        fill = event_options(section.queue) | {
+            "fn": _handler(section),
+            "inputs": [opened, *section.controls.values()],
+            "outputs": list(section.outputs),
+            "trigger_mode": "always_last",
+        }
         if section.progress_on:
-            options |= {"show_progress": "minimal", "show_progress_on": section.progress_on}
-        gr.on([tab.select, *changes], *event, trigger_mode="always_last", **options)
-        if at_start:
-            at_start(*event, **options)
-    controls = _controls(tab)
-    gr.on(
-        [tab.select, *map(_edits, controls.values())],
-        None,
-        [*controls.values(), opened],
-        js=address_script(str(tab.id), list(controls)),
-        trigger_mode="always_last",
-        api_visibility="private",
-    )
+            fill |= {"show_progress": "minimal", "show_progress_on": section.progress_on}
+        gr.on([tab.select, *changes], **fill)
+        if at_start is not None:
+            at_start.then(**fill)
+        if section.after is not None:
+            section.after.then(**fill)
+            section.after.then(**set_address)
 
 
 def event_options(queue: str) -> dict[str, Any]:
@@ -130,7 +136,7 @@ def event_options(queue: str) -> dict[str, Any]:
 
 def offer(choices: Sequence[tuple[str, str]], chosen: str, wanted: str) -> dict[str, Any]:
     """Update a dropdown. A choice that holds is not set again, lest a newer one be undone."""
-    choices = [(escape_unprintable(label), value) for label, value in choices]
+    choices = [(readable(label), value) for label, value in choices]
     return (
         gr.update(choices=choices) if chosen == wanted else gr.update(choices=choices, value=chosen)
     )

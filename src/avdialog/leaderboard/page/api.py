@@ -8,7 +8,7 @@ import gradio as gr
 
 from avdialog.base.errors import InputError, unknown_name_error
 from avdialog.leaderboard.page import plots
-from avdialog.leaderboard.page.benchmark_tab import FILTERS, ORDERS, shown_rows
+from avdialog.leaderboard.page.ranking_table import FILTERS, ORDERS, shown_rows
 from avdialog.leaderboard.page.site import QUEUES, Site, with_visitor_errors
 from avdialog.leaderboard.table_csv import table_csv
 from avdialog.leaderboard.view_types import MAIN, Table

@@ -1,12 +1,25 @@
 """A benchmark's tab: one of its tables, with its plots, legend, conditions and way to enter."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import gradio as gr
 
 from avdialog.leaderboard.page import comparison, papers, plots, tables
-from avdialog.leaderboard.page.address import Control, Section, Updates, connect, offer
+from avdialog.leaderboard.page.address import (
+    Control,
+    Section,
+    Updates,
+    connect,
+    event_options,
+    offer,
+)
+from avdialog.leaderboard.page.ranking_table import (
+    FILTERS,
+    ORDERS,
+    ranking_table,
+    shown_rows,
+    sorted_by_heading,
+)
 from avdialog.leaderboard.page.site import Site
 from avdialog.leaderboard.page.text import (
     bullets,
@@ -21,46 +34,12 @@ from avdialog.leaderboard.page.text import (
 )
 from avdialog.leaderboard.view_types import MAIN, BenchmarkView, Column, Row, Table
 
-#: By their names in URLs and endpoints: each filter's label, and the rows that it keeps.
-FILTERS: dict[str, tuple[str, Callable[[Row], bool]]] = {
-    "": ("All entries", lambda row: True),
-    "complete": ("Complete entries", lambda row: row.complete),
-    "partial": ("Partial entries", lambda row: not row.complete),
-    "checked": (
-        "Not resting on the submitter's judge",
-        lambda row: not any("†" in cell.marks for cell in row.cells.values()),
-    ),
-}
-ORDERS = {
-    "": "Rank",
-    "highest": "Highest score",
-    "lowest": "Lowest score",
-    "name": "Name",
-    "cost": "Lowest cost",
-}
-
 
 def add_tab(site: Site, benchmark: BenchmarkView) -> None:
     with gr.Tab(short_title(benchmark), id=benchmark.name) as tab:
         markdown(paragraphs(f"## {plain(benchmark.title)}", plain(benchmark.description)))
         sections = _add_sections(site, benchmark.name)
     connect(tab, *sections)
-
-
-def shown_rows(site: Site, table: Table, search: str, only: str, order: str) -> list[Row]:
-    """Return the rows that a search and a filter leave, in one of `ORDERS`. Ranks do not change."""
-    rows = [row for row in table.rows if FILTERS.get(only, FILTERS[""])[1](row)]
-    if search.strip():
-        hits = {hit.row.id for hit in site.views.search(search, table.benchmark)}
-        rows = [row for row in rows if row.id in hits]
-    if order == "name":
-        return sorted(rows, key=lambda row: _natural(row.label))
-    if order == "cost":
-        return tables.missing_last(rows, lambda row: row.cost)
-    if order in ("highest", "lowest") and table.by:
-        descending = order == "highest"
-        return tables.missing_last(rows, lambda r: r.cells[table.by].value, descending=descending)
-    return rows
 
 
 def _add_sections(site: Site, benchmark: str) -> list[Section]:
@@ -71,7 +50,7 @@ def _add_sections(site: Site, benchmark: str) -> list[Section]:
         only = _dropdown("Show", [(label, name) for name, (label, _) in FILTERS.items()])
         order = _dropdown("Sort by", [(label, name) for name, label in ORDERS.items()])
     status = markdown("Reading the entries…", quiet=True)
-    ranking = tables.dataframe("Ranking", "scores", "ranked")
+    ranking = tables.dataframe("Ranking", "scores", "ranked", "sortable")
     with gr.Row(elem_classes="board-under"):
         count = markdown(quiet=True)
         csv = gr.DownloadButton("Download CSV", size="sm", scale=0, min_width=130, visible=False)
@@ -98,7 +77,7 @@ def _add_sections(site: Site, benchmark: str) -> list[Section]:
             conditions: _offer_tables(site, table, view["conditions"]),
             by: _offer_columns(site, table, view["by"]),
             status: paragraphs(_status(table), site.warning),
-            ranking: tables.filled(*_ranking(table, rows)),
+            ranking: ranking_table(table, rows),
             count: _count(site, table, len(rows), len(hits)),
             csv: gr.update(value=str(site.csv_file(table)), visible=bool(table.rows)),
             elsewhere: tables.found(site.views, hits),
@@ -112,11 +91,21 @@ def _add_sections(site: Site, benchmark: str) -> list[Section]:
             entering: _entering(table),
         }
 
+    def click(event: gr.SelectData, *view: object) -> Updates:
+        if (column := tables.clicked_heading(event)) is None:
+            return {order: gr.skip()}
+        table_id, ranked_by, ordered = (str(each or "") for each in view)
+        table = site.views.table(benchmark, table_id or MAIN, ranked_by)
+        name, ordered = sorted_by_heading(table, column, ordered)
+        ranked = site.views.table(benchmark, table.id, name)
+        return {by: _offer_columns(site, ranked, ranked_by), order: ordered}
+
+    clicked = ranking.select(click, [conditions, by, order], [by, order], **event_options("view"))
     controls: dict[str, Control] = {"conditions": conditions, "by": by, "search": search}
     controls |= {"show": only, "order": order}
     outputs = [conditions, by, status, ranking, count, csv, elsewhere, legend, intervals, costs]
     outputs += [noting, notes, explaining, columns, entering]
-    return [Section(show, controls, outputs, progress_on=ranking), *compared]
+    return [Section(show, controls, outputs, progress_on=ranking, after=clicked), *compared]
 
 
 def _dropdown(
@@ -157,42 +146,14 @@ def _status(table: Table) -> str:
     return paragraphs(plain(" ".join(filter(None, sentences))), plain(ranked))
 
 
-def _ranking(table: Table, rows: Sequence[Row]) -> tuple[list[str], list[list[tables.Styled]]]:
-    extras: dict[str, Callable[[Row], tables.Styled]] = {}
-    if any(row.cost is not None for row in table.rows):
-        extras["Stated cost ($)"] = lambda row: tables.number(tables.figure(row.cost, 2))
-    if any(row.missing_replies for row in table.rows):
-        extras["Missing replies"] = lambda row: tables.number(
-            f"{row.missing_replies:,}", f"of {row.replies:,}"
-        )
-    if any(row.badges for row in table.rows):
-        extras["Status"] = lambda row: tables.Styled(", ".join(row.badges))
-    headers = [tables.heading(column) for column in table.columns]
-    cells = [
-        [
-            tables.number(row.rank_text or tables.MISSING, "" if row.complete else "partial"),
-            tables.Styled(row.label),
-            *(
-                tables.score(row.cells[each.name], each.decimals, ranked=each.name == table.by)
-                for each in table.columns
-            ),
-            *(cell(row) for cell in extras.values()),
-        ]
-        for row in rows
-    ]
-    return ["Rank", "Model", *headers, *extras], cells
-
-
 def _count(site: Site, table: Table, shown: int, found_elsewhere: int) -> str:
     others = sum(t.entries for t in site.views.tables(table.benchmark) if t.id != table.id)
     text = f"{shown:,} of {counted(len(table.rows), 'entry', 'entries')}." if table.rows else ""
     if found_elsewhere:
         return f"{text} The search found {found_elsewhere:,} under other conditions:"
-    return (
-        f"{text} Under other conditions, which you can choose above: {others:,}."
-        if others
-        else text
-    )
+    if others:
+        text += f" Under other conditions, which you can choose above: {others:,}."
+    return f"{text} Click a heading to rank by it, and again to reverse it." if shown else text
 
 
 def _legend(table: Table, notes: Sequence[Sequence[str]]) -> str:
@@ -203,7 +164,9 @@ def _legend(table: Table, notes: Sequence[Sequence[str]]) -> str:
 
 
 def _notes(row: Row, table: Table) -> list[str]:
-    cells = tables.grouped_notes((c.heading, row.cells[c.name].note) for c in table.columns)
+    # A partial entry's reason names what it lacks, which accounts for its missing scores.
+    noted = (c for c in table.columns if row.complete or row.cells[c.name].value is not None)
+    cells = tables.grouped_notes((c.heading, row.cells[c.name].note) for c in noted)
     unranked = row.why_unranked and f"No rank. {row.why_unranked}"
     return [*filter(None, [unranked, *cells, *row.notes])]
 
@@ -224,9 +187,3 @@ def _entering(table: Table) -> str:
         bullets(table.command_notes),
         build and paragraphs("This builds the same data:", code(build)),
     )
-
-
-def _natural(name: str) -> list[tuple[str, int]]:
-    """Return a key by which "step 2" sorts before "step 10"."""
-    parts = re.findall(r"(\D*)(\d*)", name.casefold())
-    return [(letters, int(digits or -1)) for letters, digits in parts]

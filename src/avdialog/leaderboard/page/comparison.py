@@ -8,7 +8,6 @@ from avdialog.leaderboard.page.site import Site, visitor_message
 from avdialog.leaderboard.page.text import bullets, markdown, paragraphs, plain
 from avdialog.leaderboard.view_types import MAIN, ComparedScore, ComparisonView
 
-_NOBODY = ("Choose an entry", "")
 _HEADERS = ["Score", "Second minus first", "First", "Second", "Which is better"]
 _LEGEND = "Under each difference is its interval. – is a missing figure, and its row says why."
 
@@ -16,11 +15,11 @@ _LEGEND = "Under each difference is its interval. – is a missing figure, and i
 def add_section(site: Site, benchmark: str) -> list[Section]:
     with gr.Column(visible=False) as comparing:
         markdown(
-            "### Compare two entries\nThey are compared item by item, and may be of any table."
+            "### Compare two entries\nChoose two of any table. They are compared item by item."
         )
         with gr.Row(elem_classes="board-controls"):
             first, second = (
-                gr.Dropdown([_NOBODY], label=label, min_width=300) for label in ("First", "Second")
+                gr.Dropdown([], label=label, min_width=300) for label in ("First", "Second")
             )
         summary = markdown()
         scores = tables.dataframe("Comparison", "scores", "compared")
@@ -28,12 +27,12 @@ def add_section(site: Site, benchmark: str) -> list[Section]:
         differences = plots.plot("Differences")
 
     def list_entries(**pair: str) -> Updates:
-        choices = [_NOBODY]
+        choices = []
         for hit in site.views.search("", benchmark):
             where = "" if hit.table.id == MAIN else f" · {hit.table.title}"
             choices.append((hit.row.label + where, hit.row.id))
         known = {entry for _, entry in choices}
-        return {comparing: gr.update(visible=len(choices) > 2)} | {
+        return {comparing: gr.update(visible=len(choices) > 1)} | {
             control: offer(choices, wanted if wanted in known else "", wanted)
             for control, wanted in zip((first, second), pair.values(), strict=True)
         }

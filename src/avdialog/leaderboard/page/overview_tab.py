@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import gradio as gr
 
 from avdialog.leaderboard.page import tables
-from avdialog.leaderboard.page.address import Section, Updates, connect, link, offer
+from avdialog.leaderboard.page.address import Section, Updates, connect, event_options, link, offer
 from avdialog.leaderboard.page.site import Site
 from avdialog.leaderboard.page.text import (
     bullets,
@@ -32,7 +32,7 @@ def add_tab(site: Site) -> None:
                 label="Search", placeholder="Model or user, in any table", max_lines=1
             )
             by = gr.Dropdown([_UNSORTED], label="Sort by", filterable=False)
-        table = tables.dataframe("Overview", "scores")
+        table = tables.dataframe("Overview", "scores", "sortable")
         legend = markdown(quiet=True)
         found = tables.dataframe("Entries found", "words")
         with gr.Accordion("Notes, and why scores are missing", visible=False) as why:
@@ -52,11 +52,12 @@ def add_tab(site: Site) -> None:
         hits = site.views.search(text) if text else []
         searched = text and f"Found in all tables: {counted(len(hits), 'entry', 'entries')}."
         notes = tables.notes_by_entry({row.label: _notes(row, overview.columns) for row in rows})
+        asks = {short_title(c.benchmark): c.benchmark.description for c in overview.columns}
         unused = list(site.board.skipped)
         return {
-            intro: paragraphs(_ABOUT if overview.rows else _EMPTY, site.warning),
+            intro: paragraphs(_ABOUT if overview.rows else _EMPTY, terms(asks), site.warning),
             by: offer([_UNSORTED, *choices], view["by"] if chosen else "", view["by"]),
-            table: tables.filled(["Model", *headers], (_cells(r, overview, chosen) for r in rows)),
+            table: tables.filled(["Model", *headers], _grid(overview, rows, chosen)),
             legend: paragraphs(
                 terms({**overview.legend, **tables.LEGEND}) if rows else "", searched
             ),
@@ -71,8 +72,16 @@ def add_tab(site: Site) -> None:
             skipped: bullets(unused),
         }
 
+    def click(event: gr.SelectData) -> object:
+        names = ["", *(each.benchmark.name for each in site.views.overview().columns)]
+        column = tables.clicked_heading(event)
+        return gr.skip() if column is None else dict(enumerate(names)).get(column, "")
+
+    clicked = table.select(click, None, by, **event_options("view"))
     outputs = [intro, by, table, legend, found, benchmarks, why, reasons, skipping, skipped]
-    connect(tab, Section(show, {"search": search, "by": by}, outputs, progress_on=table))
+    connect(
+        tab, Section(show, {"search": search, "by": by}, outputs, progress_on=table, after=clicked)
+    )
 
 
 def _rows(overview: Overview, search: str, by: OverviewColumn | None) -> list[OverviewRow]:
@@ -82,6 +91,13 @@ def _rows(overview: Overview, search: str, by: OverviewColumn | None) -> list[Ov
         return rows
     name, descending = by.benchmark.name, by.column.higher_is_better
     return tables.missing_last(rows, lambda row: row.cells[name].value, descending=descending)
+
+
+def _grid(
+    overview: Overview, rows: Sequence[OverviewRow], by: OverviewColumn | None
+) -> list[list[tables.Styled]]:
+    chance = tables.chance_row([c.column for c in overview.columns], by.column if by else None)
+    return [chance, *(_cells(row, overview, by) for row in rows)] if rows else []
 
 
 def _cells(row: OverviewRow, overview: Overview, by: OverviewColumn | None) -> list[tables.Styled]:
@@ -103,10 +119,7 @@ def _benchmarks(benchmarks: Sequence[BenchmarkView], overview: Overview) -> str:
     parts, headlines = ["### The benchmarks"], {c.benchmark.name: c for c in overview.columns}
     for each in benchmarks:
         entries = counted(each.entries, "entry", "entries")
-        lines = [
-            f"**[{plain(each.title)}]({link(each.name)})** ({entries})",
-            plain(each.description),
-        ]
+        lines = [f"**[{plain(each.title)}]({link(each.name)})** ({entries})"]
         if headline := headlines.get(each.name):
             score = headline.column
             about = [f"{score.heading}: {score.description}", headline.reason]
@@ -114,5 +127,7 @@ def _benchmarks(benchmarks: Sequence[BenchmarkView], overview: Overview) -> str:
             codes = task_codes(each.name, [*about, score.chance_text, *notes])
             scale = [tables.scale(score), *(f"{code} is {name}." for code, name in codes.items())]
             lines += [plain(" ".join(about)), plain(" ".join(scale))]
+        else:
+            lines.append(plain(each.description))
         parts.append("  \n".join(lines))
     return paragraphs(*parts)

@@ -8,13 +8,15 @@ from typing import Any
 import gradio as gr
 from gradio.components.plot import AltairPlotData
 
-from avdialog.base.progress import escape_unprintable
+from avdialog.leaderboard.page.text import readable
 from avdialog.leaderboard.view_types import Column, ComparedScore, Row, Table
 
 Spec = dict[str, Any]
 
 #: How many entries the plot of intervals shows.
 PLOTTED = 20
+#: How many points the plot of costs has room to name.
+_NAMED = 8
 #: Both can be read on a light and a dark page.
 _BLUE, _GREY = "#3b82f6", "#747d8c"
 #: The characters of a label that fit across a phone.
@@ -47,11 +49,13 @@ def interval_plot(table: Table, rows: Sequence[Row]) -> Spec | None:
     column = table.columns[0]
     points = [_point(row, column) for row in ranked]
     notes = ["Dot: the score. Line: its 95% interval."]
+    band = None
     if column.chance is not None:
-        notes.append("Dashed line: the chance level.")
+        band = column.chance, column.chance if column.chance_most is None else column.chance_most
+        notes.append(f"Grey: the chance level, {column.chance_figure}.")
     if len(points) > PLOTTED:
         notes.append(f"The best {PLOTTED} of {len(points)} entries.")
-    return _lines(points[:PLOTTED], column.heading, notes, column.scale, column.chance)
+    return _lines(points[:PLOTTED], column.heading, notes, column.scale, band)
 
 
 def difference_plot(scores: Sequence[ComparedScore]) -> Spec | None:
@@ -64,8 +68,8 @@ def difference_plot(scores: Sequence[ComparedScore]) -> Spec | None:
     ]
     if not points:
         return None
-    notes = ["Dot: the difference. Line: its interval.", "Dashed line: no difference."]
-    return _lines(points, "Second minus first", notes, known[0].unit, 0)
+    notes = ["Dot: the difference. Line: its interval.", "Grey: no difference."]
+    return _lines(points, "Second minus first", notes, known[0].unit, (0, 0))
 
 
 def cost_plot(table: Table, rows: Sequence[Row]) -> Spec | None:
@@ -74,16 +78,17 @@ def cost_plot(table: Table, rows: Sequence[Row]) -> Spec | None:
     if len(priced) < 2:
         return None
     column = table.columns[0]
-    points = [_point(row, column) | {"cost": row.cost, "rank": row.rank_text} for row in priced]
+    points = [
+        _point(row, column) | {"cost": row.cost, "short": _ending(row.label)} for row in priced
+    ]
     notes = ["Dot: an entry. Line: its 95% interval."]
     y = {"type": "quantitative", "title": column.scale}
     layers: list[Spec] = [
         {"mark": _rule(_BLUE), "encoding": {"y": y | {"field": "low"}, "y2": {"field": "high"}}},
         {"mark": _dot(), "encoding": {"y": y | {"field": "score"}}},
     ]
-    if len(points) <= PLOTTED:
-        notes.append("Number: its rank in the table above.")
-        text = {"y": y | {"field": "score"}, "text": {"field": "rank"}}
+    if len(points) <= _NAMED:
+        text = {"y": y | {"field": "score"}, "text": {"field": "short"}}
         layers.append({"mark": _text(dx=8), "encoding": text})
     x = {"field": "cost", "type": "quantitative", "title": "Cost that the submitter states ($)"}
     spec = _chart(points, f"{column.heading} against cost", notes, 380, layers)
@@ -99,19 +104,30 @@ def _ranked(table: Table, rows: Sequence[Row]) -> list[Row]:
 
 def _point(row: Row, column: Column) -> Spec:
     cell = row.cells[column.name]
-    name = escape_unprintable(f"{row.label} {cell.marks}".strip())
+    name = readable(f"{row.label} {cell.marks}".strip())
     return {"name": name, "score": cell.value, "low": cell.low, "high": cell.high}
 
 
+def _ending(name: str) -> str:
+    """Shorten a name to its end, where checkpoints of one model differ."""
+    return readable(name if len(name) <= 20 else f"…{name[-19:]}")
+
+
 def _lines(
-    points: Sequence[Spec], title: str, notes: Sequence[str], axis: str, guide: float | None
+    points: Sequence[Spec],
+    title: str,
+    notes: Sequence[str],
+    axis: str,
+    band: tuple[float, float] | None,
 ) -> Spec:
     """Draw each point on a line of its own, under its whole name, which a phone has room for."""
     placed, depth = [], 0
     for point in points:
         label = textwrap.wrap(point["name"], _LINE_LENGTH)
-        placed.append(point | {"label": label, "top": depth + 5, "y": depth + 13 * len(label) + 11})
-        depth += 13 * len(label) + 22
+        middle = depth + 13 * len(label) + 12
+        heights = {"top": depth + 4, "y": middle, "above": middle - 6, "below": middle + 6}
+        placed.append(point | heights | {"label": label})
+        depth = middle + 10
     x = {"type": "quantitative", "title": axis, "axis": {"tickCount": 5, "grid": False}}
     y = {"type": "quantitative", "axis": None, "scale": {"domain": [depth, 0], "nice": False}}
     line = {"y": y | {"field": "y"}}
@@ -125,10 +141,18 @@ def _lines(
         {"mark": _dot(), "encoding": line | {"x": x | {"field": "score"}}},
         {"mark": _text(baseline="top", lineHeight=13), "encoding": name},
     ]
-    if guide is not None:
-        dashed = _rule(_GREY) | {"strokeDash": [4, 4], "strokeWidth": 1, "opacity": 0.6}
-        own = {"x": x | {"field": "score"}, "tooltip": None}
-        layers.insert(0, {"data": {"values": [{"score": guide}]}, "mark": dashed, "encoding": own})
+    if band is not None:
+        # On each line alone, so that it crosses no name.
+        span = {"x": x | {"datum": band[0]}, "x2": {"datum": band[1]}}
+        span |= {"y": y | {"field": "above"}, "y2": {"field": "below"}}
+        grey = {
+            "type": "rect",
+            "fill": _GREY,
+            "fillOpacity": 0.3,
+            "stroke": _GREY,
+            "strokeWidth": 1,
+        }
+        layers.insert(0, {"mark": grey, "encoding": span})
     return _chart(placed, title, notes, depth + 75 + 15 * len(notes), layers)
 
 

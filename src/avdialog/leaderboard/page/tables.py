@@ -5,18 +5,20 @@ from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
 
-from avdialog.base.progress import escape_unprintable
-from avdialog.leaderboard.page.text import short_title
+from avdialog.leaderboard.page.text import counted, readable, short_title
 from avdialog.leaderboard.view_types import Cell, Column, ComparedScore, Found
 from avdialog.leaderboard.views import BoardViews
 
 T = TypeVar("T")
 
 MISSING = "–"
-LEGEND = {MISSING: "There is no such score or rank. The notes below say why."}
+LEGEND = {
+    "Chance level": "What replies without understanding earn. Under it is the number of items.",
+    MISSING: "There is no such figure or rank. The notes below say why.",
+}
 #: style.css makes the lines after a cell's first smaller where `--rest` is set.
 _NUMBER = "text-align: right; --rest: .82em; --rest-color: var(--body-text-color-subdued);"
-_RANKED = "background: var(--board-ranked); --first-weight: 600;"
+_RANKED = "background-image: var(--board-ranked); --first-weight: 600;"
 
 
 class Styled(NamedTuple):
@@ -27,7 +29,7 @@ class Styled(NamedTuple):
 
 
 def dataframe(
-    name: str, *classes: str, max_height: int = 760, value: dict[str, Any] | None = None
+    name: str, *classes: str, max_height: int = 900, value: dict[str, Any] | None = None
 ) -> gr.Dataframe:
     """Return a table. style.css keeps its names in view, and sizes it by its `classes`."""
     table = gr.Dataframe(
@@ -50,8 +52,8 @@ def grid(headers: Sequence[str], rows: Iterable[Sequence[str | Styled]]) -> dict
     """Return a table's value."""
     cells = [[each if isinstance(each, Styled) else Styled(each) for each in row] for row in rows]
     return {
-        "headers": [escape_unprintable(header) for header in headers],
-        "data": [[escape_unprintable(cell.text) for cell in row] for row in cells],
+        "headers": [readable(header) for header in headers],
+        "data": [[readable(cell.text) for cell in row] for row in cells],
         "metadata": {"styling": [[cell.style for cell in row] for row in cells]},
     }
 
@@ -61,8 +63,9 @@ def filled(headers: Sequence[str], rows: Iterable[Sequence[str | Styled]]) -> di
     value = grid(headers, rows)
     if not value["data"]:
         return gr.update(visible=False)
-    # A long heading gets the width that keeps it to about three lines.
-    widths = [f"{3 * len(text) + 30}px" if len(text) > 28 else "auto" for text in headers]
+    # Where columns are many, a long heading gets the width that keeps it to about three lines.
+    wide = len(headers) > 8
+    widths = [f"{3 * len(text) + 30}px" if len(text) > 28 and wide else "auto" for text in headers]
     return gr.update(value=value, visible=True, column_widths=widths)
 
 
@@ -98,6 +101,24 @@ def heading(column: Column | ComparedScore) -> str:
     """Return a column's full name, with its unit unless that is points or a count."""
     unit = {"%": "%", "s": "seconds", "/s": "a second", "of 5": "of 5"}.get(column.unit)
     return f"{column.heading} ({unit})" if unit else column.heading
+
+
+def chance_row(columns: Iterable[Column], ranked: Column | None = None) -> list[Styled]:
+    """Return the first row of a table of scores, from its column of names on."""
+    cells = [Styled("Chance level", "font-weight: 400; font-style: italic;")]
+    for each in columns:
+        items = "" if each.items is None else counted(each.items, "item")
+        cells.append(number(each.chance_figure or MISSING, items, ranked=each is ranked))
+    return cells
+
+
+def clicked_heading(event: gr.SelectData) -> int | None:
+    """Return the column whose heading was clicked, in a table that starts with a `chance_row`.
+
+    Gradio reports no click on a heading, so style.css extends that row's cells over the headings.
+    """
+    row, column = event.index
+    return int(column) if row == 0 else None
 
 
 def scale(column: Column) -> str:

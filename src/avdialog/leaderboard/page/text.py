@@ -20,13 +20,22 @@ def markdown(value: str = "", *, quiet: bool = False, **options: Any) -> gr.Mark
     return gr.Markdown(value, latex_delimiters=[], elem_classes=classes, **options)
 
 
+def readable(text: str) -> str:
+    r"""Escape what cannot be printed, but for the joiners that some scripts are spelt with.
+
+    >>> readable("a\u202eb"), readable("a\u200cb") == "a\u200cb"
+    ('a\\u202eb', True)
+    """
+    return re.sub("[^\u200c\u200d]+", lambda run: escape_unprintable(run[0]), text)
+
+
 def plain(text: str) -> str:
     r"""Escape text for Markdown.
 
     >>> print(plain("<b>*a*</b>\n# b"))
     \<b\>\*a\*\<\/b\> \# b
     """
-    return _PUNCTUATION.sub(r"\\\g<0>", escape_unprintable(" ".join(text.split())))
+    return _PUNCTUATION.sub(r"\\\g<0>", readable(" ".join(text.split())))
 
 
 def paragraphs(*texts: str) -> str:
