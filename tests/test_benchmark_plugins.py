@@ -606,7 +606,7 @@ def test_an_aggregate_that_is_a_difference_is_compared_and_not_plotted(server, t
     same = avdialog.compare(tmp_path / "a", tmp_path / "a")["summary"]["gap"]
     assert same["low"] < -1 < 1 < same["high"]
     cli("report", tmp_path / "b", "--html", tmp_path / "p.html")
-    assert "Other figures" in (tmp_path / "p.html").read_text()
+    assert "Main scores" in (tmp_path / "p.html").read_text()
     kind.metrics, asked = (avdialog.Metric("gap"),), len(server.bodies)
     with pytest.raises(avdialog.InputError, match="can lie outside 0 to 100"):
         avdialog.run("own", "openai:m", tmp_path / "c", data=data)

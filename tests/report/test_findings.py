@@ -160,17 +160,26 @@ def test_a_note_s_commands_are_code_and_its_markup_is_text():
     assert with_code("Run `a <b>` on <i>.") == "Run <code>a &lt;b&gt;</code> on &lt;i&gt;."
 
 
-def skewed_run(folder, model):
+def skewed_run(folder, model, **settings):
     table = folder / "skewed.csv"
     lines = (f"Q{n}?,w,x,y,z,{'w' if n % 5 < 3 else 'x'}\n" for n in range(60))
     table.write_text("question,A,B,C,D,answer\n" + "".join(lines))
-    settings = {"choices": ["A", "B", "C", "D"]}
+    settings["choices"] = ["A", "B", "C", "D"]
     return avdialog.run("qa", model, folder / "run", data=table, settings=settings)
 
 
 def test_a_fixed_answer_to_skewed_questions_is_not_taken_for_skill(tmp_path):
     said = findings(skewed_run(tmp_path, lambda messages: "A").result)
-    assert said[1] == "But it cannot be told from always giving the commonest answer."
+    assert said[1] == "Always giving the commonest answer might do as well."
+
+
+def test_a_run_without_a_breakdown_is_not_said_to_lack_its_replies(tmp_path):
+    runs = {}
+    for name, settings in (("plain", {}), ("by", {"by": "answer"})):
+        (tmp_path / name).mkdir()
+        runs[name] = skewed_run(tmp_path / name, "baseline:random", **settings)
+    page = write_page(results_of(runs), tmp_path / "page.html").read_text()
+    assert "No score: the run has no such breakdown." in page
 
 
 def test_the_first_sentence_on_an_incomplete_run_says_what_it_leaves_out(tmp_path):
@@ -181,7 +190,7 @@ def test_the_first_sentence_on_an_incomplete_run_says_what_it_leaves_out(tmp_pat
 
     first = findings(skewed_run(tmp_path, model).result)[0]
     assert " on 49 items, " in first
-    assert "The run is incomplete: its scores leave out 11 items" in first
+    assert "The run is incomplete: its scores leave out 11 failed or unfinished items" in first
 
 
 def test_aggregates_on_other_scales_have_a_chance_level_or_a_reason(tmp_path):

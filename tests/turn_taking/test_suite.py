@@ -54,6 +54,8 @@ def test_an_oracle_gets_100_and_no_policy_of_the_clock_alone_gets_40(tmp_path):
     report = avdialog.score("turn_taking", "turn_taking_open", file)
     assert scores(report) == ([100] * 5, 100)
     assert (report["summary"]["talk_over"], report["summary"]["yield_latency_p95"]) == (0, 0.4)
+    counts = [report.result.scored_items(name) for name in ("yield_latency_p95", "overall")]
+    assert counts == [100, 500]
     assert report.result.benchmark.chance_levels(report.result.inputs)["overall"].value < 40
 
 
@@ -135,12 +137,11 @@ def test_an_agent_that_only_hears_can_get_100_and_is_shown_and_ranked(tmp_path, 
 
 
 def test_random_talk_sets_a_chance_level_where_every_rhythm_fails_a_task(tmp_path):
-    few = [
-        item for task in TASKS for item in [i for i in default_suite().items if i.task == task][:6]
-    ]
-    said = write_rows(tmp_path / "said.jsonl", *({**oracle(i), "utterances": []} for i in few))
+    silence = ({**oracle(item), "utterances": []} for item in default_suite().items)
+    said = write_rows(tmp_path / "said.jsonl", *silence)
     result = avdialog.score("turn_taking", "turn_taking_open", said).result
-    inputs = replace(result.inputs, items={t: [i for i in few if i.task == t] for t in TASKS})
-    levels = result.benchmark.chance_levels(inputs)
+    few = {task: items[:3] for task, items in result.inputs.items.items()}
+    levels = result.benchmark.chance_levels(replace(result.inputs, items=few))
+    assert levels["overall"].sampled
     assert all(levels[name].value > 15 for name in ("overall", *TASKS))
     assert "is speech or silence at the wrong time" in findings(result)[-1]

@@ -100,13 +100,12 @@ def against_chance(result: EvalResult, name: str, among: int = 1) -> Standing | 
     score, level = result.score(name), chance_levels(result).get(name)
     if not (score and level) or score.low is None or score.high is None or is_bound(level):
         return None
-    task = name.partition(".")[0]
-    used = [s for t, s in result.statistics.items() if t == task or task not in result.statistics]
-    if len({group for statistics in used for group in statistics.groups}) < FEWEST_GROUPS:
+    used = list(result.rows_behind(name))
+    if len({each.groups[row] for each, rows in used for row in rows}) < FEWEST_GROUPS:
         return "too few"
     scale = NormalDist().inv_cdf(1 - 0.025 / among) / NormalDist().inv_cdf(0.975)
     if level.sampled:  # the guesses are a sample too, of at least as many replies
-        replies = max(len(statistics.groups) for statistics in used)
+        replies = max(len(rows) for _, rows in used)
         scale *= math.sqrt(1 + min(1, replies / GUESSES))
     low, high = (score.value + scale * (end - score.value) for end in (score.low, score.high))
     if low <= level.highest and high >= level.value:

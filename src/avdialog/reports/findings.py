@@ -54,15 +54,15 @@ def findings(result: EvalResult) -> list[str]:
         tasks = [name for name in tasks if against_chance(result, name)]
     if not headlines or len(result.tasks) > 1:
         sentences += _task_sentences(result, tasks)
+    unscored = result.tasks.keys() - {name.partition(".")[0] for name in scored}
+    if sentences and unscored:
+        in_order = [task for task in result.tasks if task in unscored]
+        sentences.append(f"It has no score on {_listed(result, in_order)}.")
     if not sentences:
         sentences.append("The run has no score, for the reasons given below.")
     elif left_out := sum(task.left_out for task in result.tasks.values()):
-        items = (
-            "1 item that failed or is"
-            if left_out == 1
-            else f"{left_out:,} items that failed or are"
-        )
-        sentences[0] += f" The run is incomplete: its scores leave out {items} not done yet."
+        items = f"{left_out:,} failed or unfinished item{'s' * (left_out != 1)}"
+        sentences[0] += f" The run is incomplete: its scores leave out {items}."
     return [*sentences, *_fixed_answer_sentence(result, scored), *_failure_sentence(result)]
 
 
@@ -92,7 +92,10 @@ def _headline_sentence(result: EvalResult, name: str) -> str:
     if name in result.contradicted:
         return f"{said}. Do not rely on it: the judge contradicts the items' checks."
     if standing := against_chance(result, name):
-        return f"{said}, {_HEADLINE[standing].format(chance_text(level))}."
+        verdict = _HEADLINE[standing].format(chance_text(level))
+        if not info.metric.higher_is_better:
+            verdict = verdict.replace("above", "better than")
+        return f"{said}, {verdict}."
     if not level:
         return f"{said}. It has no chance level: {no_chance_reason(result, name)}."
     if level.how == LOWEST_RATING:
@@ -127,7 +130,7 @@ def _fixed_answer_sentence(result: EvalResult, names: Sequence[str]) -> Iterator
     above = (name for name in names if part and against_chance(result, name) == "above")
     if matched := list(filter(is_matched, above)):
         where = f" on {_listed(result, matched)}" if len(result.tasks) > 1 else ""
-        yield f"But it cannot be told from always giving the commonest answer{where}."
+        yield f"Always giving the commonest answer might do as well{where}."
 
 
 def _listed(result: EvalResult, names: Sequence[str]) -> str:

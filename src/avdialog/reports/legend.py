@@ -20,8 +20,8 @@ MARKS = {
 #: The counts beside a task's score.
 COUNTS = {
     "items": "The questions, dialogues or streams that were asked",
-    "failed": "Requests or verdicts that ended in an error. The score leaves them out, unless a note "
-    "says that they count as wrong",
+    "failed": "Requests or verdicts that ended in an error. The score leaves them out, unless a "
+    "note says that they count as wrong",
     "pending": "Items that are not done yet, which are left out of the score",
     "missing": "Items with no saved reply",
     "unanswered": "Replies in which no answer could be found",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from avdialog.benchmarks.base import Benchmark
+from avdialog.benchmarks.metric import SCORE
 from avdialog.benchmarks.published import PaperComparison
 from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.reports.signature import Signature
@@ -147,9 +148,23 @@ class EvalResult:
 
     def scored_items(self, name: str) -> int:
         """Return the number of items behind a task, an aggregate or a `TASK.PART`."""
-        task = name.partition(".")[0]
-        tasks = [task] if task in self.tasks else self.benchmark.tasks_behind(name, self.inputs)
-        return sum(len(set(self.statistics[t].keys)) for t in tasks if t in self.statistics)
+        return sum(len({each.keys[row] for row in rows}) for each, rows in self.rows_behind(name))
+
+    def rows_behind(self, name: str) -> Iterator[tuple[Statistics, Sequence[int]]]:
+        """Yield the statistics of each task behind a score, with the rows that give it a value."""
+        task, _, part = name.partition(".")
+        if task in self.tasks:
+            tasks: Sequence[str] = [task]
+        else:
+            tasks = self.benchmark.tasks_behind(name, self.inputs)
+            part = name.removesuffix("_median").removesuffix("_p95")
+        for each in (self.statistics[task] for task in tasks if task in self.statistics):
+            # A figure that only some replies have is counted in a column of its own.
+            counts = [n for n in (f"{part} n", f"{SCORE} n") if n in each.columns]
+            if counts:
+                yield each, np.flatnonzero(each.table()[:, each.columns.index(counts[0])]).tolist()
+            else:
+                yield each, range(len(each.keys))
 
     def why_missing(self, name: str) -> str | None:
         """Return why a task, an aggregate or a `TASK.PART` has no score, or None if it has one."""
@@ -178,7 +193,8 @@ class EvalResult:
             elif result.reason:
                 lacking.setdefault(result.reason.rstrip("."), []).append(each)
         if task in self.tasks and lacking:
-            return next(iter(lacking))
+            why = next(iter(lacking))
+            return "the task is incomplete" if why == "incomplete" else why
         needs = "; ".join(f"{', '.join(names)} ({why})" for why, names in lacking.items())
         return f"it needs {needs}" if needs else "no reply of this run gives it a value"
 

@@ -22,11 +22,11 @@ def breakdown_charts(board: Scoreboard) -> dict[str, list[ChartRow]]:
                 for category, name in names.items():
                     by_run = categories.setdefault(category, [{}] * len(board.entries))
                     by_run[number] = detail.rows[name]
-    return {title: list(_rows(board, tasks)) for title, tasks in charts.items()}
+    return {title: list(_rows(board, title, tasks)) for title, tasks in charts.items()}
 
 
 def _rows(
-    board: Scoreboard, tasks: Mapping[str, Mapping[str, Sequence[_Figures]]]
+    board: Scoreboard, title: str, tasks: Mapping[str, Mapping[str, Sequence[_Figures]]]
 ) -> Iterator[ChartRow]:
     benchmark = board.benchmark
     for task, categories in tasks.items():
@@ -35,13 +35,16 @@ def _rows(
             shown = SCORE if SCORE in known else next(iter(known), SCORE)
             of = [describe(benchmark, task).heading] if len(benchmark.task_names) > 1 else []
             of += [] if shown == SCORE else [describe(benchmark, shown).title]
-            lines = [_line(*each, task, shown) for each in zip(board.entries, by_run, strict=True)]
+            runs = zip(board.entries, by_run, strict=True)
+            lines = [_line(*each, title, task, shown) for each in runs]
             yield ChartRow(f"{task}, {category}", category, ": ".join(of), lines)
 
 
-def _line(entry: ScoreboardRun, figures: _Figures, task: str, shown: str) -> ChartLine:
+def _line(entry: ScoreboardRun, figures: _Figures, title: str, task: str, shown: str) -> ChartLine:
     figure = figures.get(shown, IntervalEstimate())
     if figure.value is not None:
         return ChartLine(figure, None, figure.n, entry.is_partial(task))
-    why = entry.result.why_missing(task) or "the run has no scored reply of this kind"
-    return ChartLine(None, why, 0, is_partial=False)
+    why = "the run has no scored reply of this kind"
+    if all(detail.title != title for detail in entry.result.details.values()):
+        why = "the run has no such breakdown"
+    return ChartLine(None, entry.result.why_missing(task) or why, 0, is_partial=False)
