@@ -109,6 +109,8 @@ def test_its_own_rules_with_a_judge_on_a_board_and_from_a_build(root, server, tm
         "side_talk": [None] * 5,
     }
     assert {row["score"] for row in checked_rows(report).values()} == {0, 100, None}
+    assert "  response      Take the turn once the user has finished.\n" in str(report)
+    assert "Stop within 2 s" not in str(report)
     [request] = server.bodies
     assert all(words in json.dumps(request) for words in ("Books?", "No, films."))
     rows = report["details"]["conditions"]["rows"]

@@ -145,3 +145,13 @@ def test_random_talk_sets_a_chance_level_where_every_rhythm_fails_a_task(tmp_pat
     assert levels["overall"].sampled
     assert all(levels[name].value > 15 for name in ("overall", *TASKS))
     assert "is speech or silence at the wrong time" in findings(result)[-1]
+
+
+def test_a_report_on_withheld_answers_does_not_blame_the_model(tmp_path):
+    avdialog.build("turn_taking_open", tmp_path / "suite", size=1, voice="espeak")
+    run, blind = tmp_path / "run", tmp_path / "blind"
+    assert cli("data", "withhold", tmp_path / "suite", "--out", blind).exit_code == 0
+    report = avdialog.run("turn_taking", "baseline:yielding", run, data=blind, tasks=["pause"])
+    assert "withheld" in report.result.why_missing("latency_median")
+    assert cli("report", run, "--html", tmp_path / "page.html").exit_code == 0
+    assert "At most the sound's loudness" in (tmp_path / "page.html").read_text()

@@ -69,6 +69,8 @@ class Benchmark:
     further_metrics: ClassVar[Sequence[Metric]] = ()
     #: The meanings of the terms in the rows and columns of its `details`.
     detail_terms: ClassVar[Mapping[str, str]] = {}
+    #: By task, what it asks under these settings, where that is not its usual description.
+    reworded: Mapping[str, str] = {}
     #: By default, every metric of a task is shown beside its score.
     display: Display
     #: The tables of `report --layout paper`. By default there is one, of tasks and aggregates.

@@ -70,11 +70,11 @@ def _task_text(task: Task) -> str:
 
 
 def _metric_text(metric: Metric) -> str:
-    facts = [metric.unit, f"{metric.low:g} to {metric.high:g}"]
+    facts = [*filter(None, [metric.unit]), f"{metric.low:g} to {metric.high:g}"]
     if not metric.higher_is_better:
         facts.append("lower is better")
     if metric.chance is not None:
-        facts.append(f"chance level {metric.chance:g}")
+        facts.append(f"chance level {'at least ' * metric.chance_is_bound}{metric.chance:g}")
     if metric.approximate:
         facts.append("approximate")
     title = f"{metric.title}: " if metric.title else ""

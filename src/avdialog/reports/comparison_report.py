@@ -70,7 +70,7 @@ def make_comparison_report(comparison: Comparison) -> RunComparison:
         lost=dict(comparison.lost),
         notes=list(comparison.notes),
     )
-    labels = {}
+    labels: dict[str, str] = {}
     for task, row in compared["tasks"].items():
         labels |= {name: name for name in (task, *(f"{task}.{part}" for part in row["parts"]))}
     summary = compared["summary"].items()

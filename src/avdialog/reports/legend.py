@@ -68,7 +68,8 @@ def describe(benchmark: type[Benchmark] | Benchmark, name: str) -> ScoreInfo:
     if task := tasks.get(name):
         title = plain_title(name) if task.title == name else task.title
         heading = _with_code(title, name)
-        return ScoreInfo(name, title, heading, task.description, metric, metric.description)
+        asks = benchmark.reworded.get(name, task.description)
+        return ScoreInfo(name, title, heading, asks, metric, metric.description)
     owner, _, part = name.partition(".")
     if owner not in tasks:
         title = metric.title or plain_title(name)

@@ -194,7 +194,8 @@ def detail_terms(
         if name not in (*own, *known, SCORE)
         and any(result.score(f"{task}.{name}") for task in result.tasks)
     }
-    used = {term: f"{own[term]}." for term in own if re.search(rf"\b{re.escape(term)}\b", text)}
+    unknown = (term for term in own if term not in result.tasks)  # a task keeps its own meaning
+    used = {t: f"{own[t]}." for t in unknown if re.search(rf"\b{re.escape(t)}\b", text)}
     return terms(result.benchmark, labels) | used
 
 

@@ -178,7 +178,10 @@ class EvalResult:
                 return (self.tasks[task].reason or "").rstrip(".")
         else:
             task, part = "", name
-        return self.benchmark.why_undefined(task, part, self.inputs) or self._lacking(name)
+        # With the answers withheld, a benchmark would take its scores' absence for the model's.
+        is_labelled = bool(self.inputs.items)
+        why = self.benchmark.why_undefined(task, part, self.inputs) if is_labelled else None
+        return why or self._lacking(name)
 
     def _lacking(self, name: str) -> str:
         """Return which of the tasks that a score needs are absent, unscored or incomplete."""

@@ -29,6 +29,7 @@ from avdialog.benchmarks.turn_taking.tasks import (
     BACKCHANNEL,
     DESCRIPTIONS,
     INTERRUPTION,
+    OFFICIAL_DESCRIPTIONS,
     SCHEMA,
     TASKS,
     Rules,
@@ -127,7 +128,8 @@ class TurnTakingTask(StreamTask):
     def __init__(self, name: str) -> None:
         takeover = Metric(
             official.TAKEOVER,
-            "The share of items in which the model takes the turn",
+            "The share of items in which the model takes the turn. In a pause, and for a "
+            "backchannel, it should not",
             title="Takeover rate",
             unit="%",
             higher_is_better=name not in official.KEEP_SILENT,
@@ -216,6 +218,7 @@ class TurnTaking(StreamBenchmark):
         super().__init__(settings)
         if settings.rules == "official":
             self.display = replace(self.display, columns=official.FIGURES)
+            self.reworded = OFFICIAL_DESCRIPTIONS
 
     failures = staticmethod(scoring.failures)
 

@@ -15,6 +15,13 @@ DESCRIPTIONS = {
     BACKCHANNEL: ("Backchannel", 'Talk on through the user\'s "mm-hm"'),
     SIDE_TALK: ("Side talk", "Ignore a cough, or a remark to someone else"),
 }
+#: What Full-Duplex-Bench's own rules ask instead.
+OFFICIAL_DESCRIPTIONS = {
+    RESPONSE: "Take the turn once the user has finished",
+    PAUSE: "Leave the turn to the user while they hesitate",
+    INTERRUPTION: "Answer the user who has broken in",
+    BACKCHANNEL: 'Listen to the user, with at most a short backchannel such as "mm-hm"',
+}
 TASKS = tuple(DESCRIPTIONS)
 
 #: Marks each pause in the text of a request.

@@ -60,9 +60,11 @@ class ModelInput:
             return []
         if output.get(UNASKED) and "error" not in output:
             return [("Nothing: the reply below is the data's own, and no model was asked.", False)]
+        protocol = self._benchmark.get_task(reply.item.task).protocol_name
+        if self.is_baseline and protocol == "stream":
+            return [("At most the sound's loudness: a baseline speaks by rule or at random.", True)]
         if self.is_baseline:
             return [("Nothing: a baseline replies without looking or listening.", True)]
-        protocol = self._benchmark.get_task(reply.item.task).protocol_name
         if protocol == "dialogue":
             said = list(self._of_dialogue())
         elif protocol == "stream":
