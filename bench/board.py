@@ -35,7 +35,7 @@ def start(folder: Path) -> tuple[float, float]:
         try:
             url = board.stdout.readline().strip()
             served = time.perf_counter() - began
-            for view in (["overview"], ["table", "avi"]):
+            for view in (["overview"], ["table", "avi", *[""] * 5]):
                 assert "model 0" in call(url, *view)[1]
             return served, time.perf_counter() - began
         finally:

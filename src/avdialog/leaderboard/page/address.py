@@ -137,9 +137,10 @@ def event_options(queue: str) -> dict[str, Any]:
 def offer(choices: Sequence[tuple[str, str]], chosen: str, wanted: str) -> dict[str, Any]:
     """Update a dropdown. A choice that holds is not set again, lest a newer one be undone."""
     choices = [(readable(label), value) for label, value in choices]
-    return (
-        gr.update(choices=choices) if chosen == wanted else gr.update(choices=choices, value=chosen)
-    )
+    if chosen == wanted:
+        return gr.update(choices=choices)
+    offered = any(value == chosen for _, value in choices)
+    return gr.update(choices=choices, value=chosen if offered else None)
 
 
 def _edits(control: Control) -> Any:

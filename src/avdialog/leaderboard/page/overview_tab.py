@@ -28,9 +28,7 @@ def add_tab(site: Site) -> None:
     with gr.Tab("Overview", id="overview") as tab:
         intro = markdown("Reading the entries…")
         with gr.Row(elem_classes="board-controls"):
-            search = gr.Textbox(
-                label="Search", placeholder="Model or user, in any table", max_lines=1
-            )
+            search = gr.Textbox(label="Search", placeholder="Model or user", max_lines=1)
             by = gr.Dropdown([_UNSORTED], label="Sort by", filterable=False)
         table = tables.dataframe("Overview", "scores", "sortable")
         legend = markdown(quiet=True)

@@ -56,4 +56,4 @@ def _cells(row: dict[str, Any], names: list[str], by: object) -> list[str | tabl
 
 
 def _heading(benchmark: type[Benchmark], name: str) -> str:
-    return describe(benchmark, name).heading
+    return "Average" if name.lower() == "avg" else describe(benchmark, name).heading
