@@ -56,7 +56,15 @@ def test_incomplete_runs_and_other_conditions_are_marked_and_explained(run, serv
     server.answer = lambda body: web.Response(status=400) if number_of(body) > 3 else answer(body)
     table, rest = table_of(*runs, run("c", 3))
     assert table == [
-        ["avi", "openai:m-2", "openai:m-4 (b)", "openai:m-4 (deaf)", "openai:m-3", "Chance", "Items"],
+        [
+            "avi",
+            "openai:m-2",
+            "openai:m-4 (b)",
+            "openai:m-4 (deaf)",
+            "openai:m-3",
+            "Chance",
+            "Items",
+        ],
         ["ASQA", "25.00", "50.00", "50.00^", "75.00*", "≈50", "4 to 8"],
     ]
     assert 'with openai:m-2 on avi: "Withheld from the model" is sound here' in rest

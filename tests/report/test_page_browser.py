@@ -54,15 +54,16 @@ def page(opened):
 
 
 def test_scores_are_drawn_where_their_numbers_say(page):
-    line = page.locator(".scores tr", has_text="AVH").first
-    plot = line.locator("svg").bounding_box()
+    line = page.locator("tbody[data-score=AVH]")
+    plot = line.locator("svg").first.bounding_box()
     dots = [dot.bounding_box() for dot in line.locator("circle").all()]
     places = [100 * (dot["x"] + dot["width"] / 2 - plot["x"]) / plot["width"] for dot in dots]
     assert places == pytest.approx([100 * 41 / 45, 0], abs=0.5)
     assert line.locator("b").all_inner_texts() == ["91.11", "0.00"]
     chance = 100 * line.locator(".chance-band").first.bounding_box()["width"] / plot["width"]
-    assert chance == pytest.approx(float(line.locator(".chance").inner_text().lstrip("≈")), abs=0.6)
-    assert "tasks" in page.locator(".differences").inner_text()
+    stated = line.locator(".chance").first.inner_text()
+    assert chance == pytest.approx(float(stated.lstrip("≈")), abs=0.6)
+    assert "Tasks" in page.locator(".differences").inner_text()
 
 
 def test_a_narrow_window_does_not_scroll_sideways(page):
