@@ -1,18 +1,32 @@
 // The page for mined items. It follows common.js.
-const CONDITIONS = { audio: "Audio only", audio_video: "Audio and video" };
+const NOUN = "item";
+const CONDITIONS = { audio: "Without the picture", audio_video: "With the picture" };
+const SKILLS = {
+  recognition: "naming a visible object, attribute, piece of writing or action",
+  comprehension: "linking what is said to what is seen, such as which thing is meant",
+  reasoning: "a cause, count, comparison or prediction that follows from what is seen",
+};
+const FIELDS = { history: "Turns", role: "Speaker of the next turn", target: "Next turn", persona: "Persona",
+  iq_tags: "Skills", evidence: "Evidence", licence: "Licence" };
 // Longer than the gap in a double click, or before a held key repeats.
 const PAUSE_MS = 700;
-// Each curator's edits that are not saved yet; and by token, the media of this item and the next.
-const drafts = new Map(), fetched = new Map();
+const WATCH_MS = 3000;
+// By token, the media of this item and the next.
+const fetched = new Map();
 let fields, conflicts, speakers, stopAt = Infinity, pause = null;
 
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
-const words = (name) => name.replaceAll("_", " ");
-const button = (text, properties) => make("button", { type: "button", ...properties }, text);
-const draftKey = (token) => `${token} ${who.rater}`;
-const signed = ({ who, when }) => `by ${who}, ${new Date(when).toLocaleString()}`;
-const verdictOf = ({ reason }) => (reason ? `Rejected (${words(reason)})` : "Accepted");
+const shownCase = () => view.item && { token: view.item.token, link: view.item.about.id };
+const capital = (word) => word[0].toUpperCase() + word.slice(1);
+// The mark keeps a right-to-left name from taking the date along.
+const signed = ({ who, when }) => `by ${who}\u200e, ${new Date(when).toLocaleString()}`;
+const verdictOf = ({ reason }) => (reason ? `Rejected (${reason.replaceAll("_", " ")})` : "Accepted");
 const video = (id) => part(id).querySelector("video");
+const labelled = (label, ...text) => make("p", { dir: "auto" }, make("b", {}, `${label}: `), ...text);
+
+function describeState() {
+  const verdict = view.item?.decision?.verdict;
+  return verdict ? [`Saved as ${verdict}`, verdict] : [view.item ? "Not decided yet" : "", ""];
+}
 
 function notify(text) {
   part("notice").textContent = text;
@@ -49,9 +63,14 @@ function bindSpeaker(node, record, name) {
   return node;
 }
 
+const differsFromSaved = () => !same(fields, view.item.fields) || conflicts.size > 0;
+
 function changed() {
-  drafts.set(draftKey(view.item.token), { base: view.item.fields, fields, conflicts });
+  const { token, about, fields: base } = view.item;
+  const draft = { folder: view.folder, id: about.id, base, fields, conflicts: [...conflicts] };
+  writeDraft(token, differsFromSaved() ? draft : null);
   complain("");
+  notify("");
   refresh();
 }
 
@@ -65,11 +84,13 @@ function seek(id, start, end = Infinity) {
 }
 
 const area = (ariaLabel) => make("textarea", { rows: 1, dir: "auto", ariaLabel });
+const number = (n) => make("span", { className: "number" }, `${n + 1}`);
 
 function turn(each, n) {
   return make("div", { className: "line" },
+    number(n),
     bindSpeaker(button("", { title: "Change the speaker" }), each, "speaker"),
-    button(`${each.start.toFixed(1)} ▸`, { className: "time", onclick: () => seek("clip", each.start, each.end) }),
+    button(`${each.start.toFixed(1)} s ▸`, { className: "time", onclick: () => seek("clip", each.start, each.end) }),
     bind(area(`Turn ${n + 1}`), each, "text"));
 }
 
@@ -81,10 +102,11 @@ function fact(each, n) {
     changed();
   };
   return make("div", { className: "line" },
+    number(n),
     bind(time, each, "time_s", (text) => (text ? +text : null)),
-    button("show", { className: "time", onclick: () => seek("clip", each.time_s ?? 0, 0) }),
+    button("Show", { className: "time", onclick: () => seek("clip", each.time_s ?? 0, 0) }),
     bind(area(`Evidence ${n + 1}`), each, "fact"),
-    button("×", { title: "Remove", onclick: remove }));
+    button("Remove", { className: "time", onclick: remove }));
 }
 
 function tag(name) {
@@ -93,37 +115,38 @@ function tag(name) {
     fields.iq_tags = all("#iq_tags :checked").map((each) => each.value);
     changed();
   };
-  return make("label", {}, input, name);
+  return make("label", {}, input, capital(name), make("span", { className: "quiet" }, `: ${SKILLS[name]}`));
 }
 
-function reply([condition, { text, score, reason }]) {
+function reply([condition, { text, score, level, reason }]) {
   return make("div", {},
-    make("b", {}, `${CONDITIONS[condition] ?? words(condition)}: ${score}/5`),
-    make("p", { dir: "auto" }, text),
-    make("p", { dir: "auto", className: "quiet" }, reason));
+    make("b", {}, `${CONDITIONS[condition]}: ${score} of 5`),
+    make("p", { className: "quiet" }, level),
+    make("blockquote", { dir: "auto" }, text),
+    make("p", { dir: "auto", className: "quiet" }, `The judge: ${reason}`));
 }
 
 // The values that are edited one by one. Each can be read from, and set in, a set of fields.
-function editables() {
-  const field = (label, name, text = (value) => value) =>
-    ({ label, text, get: (of) => of[name] ?? "", set: (of, value) => (of[name] = value) });
+function editables({ history } = fields) {
+  const field = (name, text = (value) => value) =>
+    ({ label: FIELDS[name], text, get: (of) => of[name] ?? "", set: (of, value) => (of[name] = value) });
   const ofTurn = (label, n, name) => ({ label, text: (value) => value,
     get: (of) => of.history[n]?.[name] ?? "", set: (of, value) => (of.history[n][name] = value) });
   return [
-    ...fields.history.flatMap((_, n) =>
+    ...history.flatMap((_, n) =>
       [ofTurn(`Speaker of turn ${n + 1}`, n, "speaker"), ofTurn(`Turn ${n + 1}`, n, "text")]),
-    field("Speaker of the next turn", "role"),
-    field("Next turn", "target"),
-    field("Persona", "persona"),
-    field("Tags", "iq_tags", (tags) => tags.join(", ")),
-    field("Evidence", "evidence", (facts) => facts.map((each) => `${each.fact} (${each.time_s} s)`).join("; ")),
-    field("Licence", "licence"),
+    field("role"),
+    field("target"),
+    field("persona"),
+    field("iq_tags", (tags) => tags.join(", ")),
+    field("evidence", (facts) => facts.map((each) => `${each.fact} (${each.time_s} s)`).join("; ")),
+    field("licence"),
   ];
 }
 
 // The saved fields with a draft's own changes. Where both changed a value, the saved one stays.
 function takeDraft(item) {
-  const draft = drafts.get(draftKey(item.token));
+  const draft = readDraft(item.token);
   fields = structuredClone(item.fields);
   conflicts = new Map(draft?.conflicts);
   if (!draft) return;
@@ -144,12 +167,12 @@ function drawConflicts() {
       changed();
     };
     return make("div", { className: "line" },
-      make("p", { dir: "auto" }, make("b", {}, `${label}: `), text(conflicts.get(label))),
+      labelled(label, text(conflicts.get(label))),
       button("Use mine", { className: "small", onclick: use }));
   });
   part("conflicts").hidden = !rows.length;
   part("conflicts").replaceChildren(
-    make("p", {}, "Someone else changed these too. The fields hold their edits, and yours are here:"), ...rows);
+    make("p", {}, "These were changed while you edited them. The fields hold the new values, and yours are here:"), ...rows);
 }
 
 // What each decision changed, the latest first. A replaced edit can still be read here.
@@ -157,12 +180,37 @@ function drawChanges({ history, mined }) {
   const entries = history.map((decision, n) => {
     const before = history[n - 1]?.fields ?? mined;
     const rows = editables().filter(({ get }) => !same(get(before), get(decision.fields)))
-      .map(({ label, get, text }) => make("p", { dir: "auto" }, make("b", {}, `${label}: `),
+      .map(({ label, get, text }) => labelled(label,
         make("del", {}, text(get(before))), " → ", make("ins", {}, text(get(decision.fields)) || "(empty)")));
     return rows.length ? [make("p", { className: "quiet" }, `${verdictOf(decision)} ${signed(decision)}`), ...rows] : [];
   }).reverse().flat();
   part("saved").hidden = !entries.length;
   part("changes").replaceChildren(...entries);
+}
+
+// Drafts of items that `mine` has replaced or dropped. They can still be read, and copied from.
+function drawOrphans() {
+  const lost = view.askedDrafts.filter((token) => !(token in view.drafts))
+    .map((token) => [token, readDraft(token)]).filter(([, draft]) => draft?.folder === view.folder);
+  if (same(lost, drawOrphans.shown)) return; // Drawing again would undo a selection.
+  drawOrphans.shown = lost;
+  part("orphans").hidden = !lost.length;
+  part("orphans").replaceChildren(...lost.map(([token, draft]) => {
+    const rows = editables(draft.base).filter(({ get }) => !same(get(draft.base), get(draft.fields)))
+      .map(({ label, get, text }) => labelled(label, text(get(draft.fields))));
+    const discard = () => {
+      writeDraft(token);
+      drawOrphans();
+    };
+    return make("div", {}, `Item ${draft.id} no longer exists as it was, so these edits of yours were not saved. `,
+      button("Discard them", { onclick: discard }), ...rows);
+  }));
+}
+
+function drawDraft() {
+  takeDraft(view.item);
+  drawFields();
+  refresh();
 }
 
 function drawFields() {
@@ -181,11 +229,11 @@ function clipsOf(token) {
 }
 
 async function drawClips(item) {
-  const ids = ["clip", "target-clip"];
-  for (const id of ids) part(id).replaceChildren(make("div", { className: "loading" }));
+  const ids = ["clip", "target-clip"], shown = drawn;
+  for (const id of ids) part(id).replaceChildren(make("div", { className: "loading" }, "Loading…"));
   for (const token of fetched.keys()) if (token !== item.token) fetched.delete(token);
   const found = await clipsOf(item.token);
-  if (view.item !== item) return;
+  if (shown !== drawn) return;
   if (!found?.clip) fetched.delete(item.token);
   for (const id of ids) {
     part(id).replaceChildren(content(found?.[id] ?? { error: found?.error ?? "The server did not answer." }));
@@ -206,13 +254,22 @@ function follow({ target: player }) {
     node.classList.toggle("playing", now > fields.history[n].start && now < fields.history[n].end));
 }
 
+function language(code) {
+  try {
+    return code === "und" ? "not known" : new Intl.DisplayNames("en", { type: "language" }).of(code);
+  } catch {
+    return code;
+  }
+}
+
 function drawItem(item) {
   const { about, decision, doubts, mined, rejection } = item;
   takeDraft(item);
+  if (!differsFromSaved()) writeDraft(item.token);
   speakers = [...new Set([...mined.history.map((each) => each.speaker), mined.role])].sort();
-  part("doubts").textContent = `⚠ Doubtful: ${doubts.join(" · ")}`;
+  part("doubts").textContent = `Check with care: ${doubts.join(" ")}`;
   if (decision) {
-    const edits = Object.keys(decision.edits).map(words).join(", ");
+    const edits = Object.keys(decision.edits).map((name) => FIELDS[name].toLowerCase()).join(", ");
     part("decision").className = `banner ${decision.verdict}`;
     part("decision").textContent = `${verdictOf(decision)} ${signed(decision)}.` + (edits && ` Edited: ${edits}.`);
   } else if (rejection) {
@@ -222,48 +279,79 @@ function drawItem(item) {
   }
   drawChanges(item);
   part("replies").replaceChildren(...Object.entries(item.replies).map(reply));
-  part("source").textContent = about.source;
-  part("about").textContent = [about.id, about.topic, about.lang].filter(Boolean).join(" · ");
+  const facts = { Video: about.source, Topic: about.topic, Language: language(about.lang), "Item's id": about.id };
+  part("about").replaceChildren(...Object.entries(facts).filter(([, text]) => text).map((each) => labelled(...each)));
   drawFields();
   drawClips(item);
 }
 
-function draw(answer) {
-  view = answer;
-  const { item, position, verdicts } = view, total = verdicts.length;
-  const count = (verdict) => verdicts.filter((each) => each === verdict).length, left = count(null);
-  all("video").forEach((each) => each.remove());
-  addresses.splice(0).forEach((address) => URL.revokeObjectURL(address));
-  const shown = { start: false, work: true, sheet: item, end: !item, skipped: left,
-    doubts: item?.doubts.length, decision: item?.decision ?? item?.rejection };
-  for (const [id, visible] of Object.entries(shown)) part(id).hidden = !visible;
-  part("place").textContent = item ? `${position + 1} of ${total}` : "End";
+function drawCounts() {
+  const count = (verdict) => view.verdicts.filter((each) => each === verdict).length;
+  const left = count(null), total = view.verdicts.length;
+  drawPlace(total, total - left);
   part("count").textContent = `${count("accepted")} accepted, ${count("rejected")} rejected, ${left} to go`;
-  Object.assign(part("bar"), { max: total, value: total - left });
-  part("leave").textContent = who.rater;
-  part("goto").value = "";
-  part("ending").textContent = left ? `${left} still to check.` : "All are checked. Thank you.";
-  part("back").disabled = position === 0;
-  for (const node of all("#skip, #play")) node.disabled = !item;
+  part("skipped").hidden = !left;
+  part("ending").textContent = !total ? "The folder has no items now. Mining may be under way."
+    : left ? `${left} still to check.`
+    : draftCount() ? "All are checked, but some edits are not saved." : "All are checked. Thank you.";
+  drawOrphans();
+}
+
+function drawCase() {
+  const { item } = view;
+  part("doubts").hidden = !item?.doubts.length;
+  part("decision").hidden = !(item?.decision ?? item?.rejection);
+  part("play").disabled = !item;
   stopAt = Infinity;
   if (item) drawItem(item);
-  for (const id of ["sheet", "sections", "rubric"]) part(id).scrollTop = 0;
-  if (item && part("saved").hidden && part("conflicts").hidden) part("next").scrollIntoView({ block: "nearest" });
-  document.activeElement?.blur();
-  complain(view.warning ?? "");
+  drawCounts();
+  if (item && conflicts.size) part("conflicts").scrollIntoView({ block: "nearest" });
   notify("");
   refresh();
 }
 
+// Nobody may accept what they could not see and hear.
+const hasClips = () => all("video").filter((each) => each.videoWidth).length === 2;
+
 function refresh() {
   const { item } = view, edits = item && !same(fields, item.mined);
-  // Nobody may accept what they could not see and hear.
-  part("accept").disabled = !!pause || all("video").filter((each) => each.videoWidth).length < 2;
+  part("accept").disabled = !!pause || !hasClips();
   for (const node of all("#reasons button")) node.disabled = !!pause || !item;
   part("accepting").textContent = edits ? "Accept edited" : "Accept";
   part("undo").disabled = !edits;
   const known = item && fields.licence === item.fields.licence;
-  part("sharing").textContent = known && !item.shareable ? "· with this one, the dataset cannot be pushed" : "";
+  part("sharing").hidden = !known || item.shareable;
+  drawState();
+}
+
+// Whoever is typing keeps a text field, so that their next letters are no shortcuts.
+function interrupt(answer) {
+  const inputs = () => all("#sheet :is(textarea, input)"), typing = document.activeElement;
+  const place = inputs().indexOf(typing), caret = typing.selectionStart;
+  const stays = answer.item?.token === view.item?.token;
+  startPause();
+  draw(answer);
+  if (place < 0) return;
+  const node = (stays && inputs()[place]) || part("goto");
+  node.focus();
+  if (stays && caret !== null) node.setSelectionRange(caret, caret);
+}
+
+// Another `mine` may change the item that is shown, and other curators the counts.
+async function watch() {
+  const before = view;
+  if (!part("work").hidden && !busy && !document.hidden) {
+    const answer = await request("watch", { token: view.item?.token, version: view.item?.version });
+    if (answer?.verdicts && view === before && !busy && !part("work").hidden) {
+      if (answer.warning) interrupt(answer);
+      else {
+        view = { ...answer, item: view.item };
+        drawCounts();
+        drawState();
+      }
+    }
+  }
+  setTimeout(watch, WATCH_MS);
 }
 
 // After a decision no other is taken until the clicks or keys have stopped for a moment.
@@ -276,41 +364,40 @@ function startPause() {
 }
 
 function decide(reason) {
-  const { token, seen } = view.item;
-  ask("decide", { token, seen, reason, fields }, (answer) => {
-    if (answer.edits_saved) drafts.delete(draftKey(token));
+  const { token, version, seen } = view.item;
+  ask("decide", { token, version, seen, reason, fields }, (answer) => {
+    if (answer.edits_saved) writeDraft(token);
     startPause();
     draw(answer);
-  });
+  }, SAVING);
 }
 
-async function publish() {
-  if (busy) return;
-  notify("Exporting…");
-  let text = "";
-  await ask("publish", {}, (answer) => (text = answer.text));
-  notify(text);
+function publish() {
+  notify("");
+  ask("publish", {}, ({ text }) => {
+    const count = draftCount();
+    notify(count ? `${text} Your unsaved edits to ${counted(count, NOUN)} are not in it.` : text);
+  }, "Exporting…");
+}
+
+function onKey(key, event) {
+  // Text that was being typed when another item came must decide nothing.
+  if (pause && key.length === 1) startPause();
+  const accepts = key === "a" || key === "command-enter";
+  const node = accepts ? part("accept") : /^[1-5]$/.test(key) && all("#reasons button")[key - 1];
+  if (!node) return false;
+  if (pause) startPause();
+  else if (accepts && view.item && !busy && !hasClips()) complain("Not saved: an item can be accepted only once both clips are shown.");
+  else if (!event.repeat) node.click();
+  return true;
 }
 
 part("start").onsubmit = (event) => {
   event.preventDefault();
-  who = { rater: part("rater").value.trim() };
-  localStorage.setItem("avdialog-rater", who.rater);
-  ask("resume");
+  begin({}, address().get(NOUN));
 };
-part("leave").onclick = () => {
-  all("video").forEach((each) => each.pause());
-  part("work").hidden = true;
-  part("start").hidden = false;
-};
-part("back").onclick = () => ask("show", { position: view.position - 1 });
-part("skip").onclick = () => ask("show", { position: view.position + 1 });
 part("skipped").onclick = () => ask("resume");
-part("goto").onchange = () => part("goto").value && ask("show", { position: part("goto").value - 1 });
-part("play").onclick = () => {
-  stopAt = Infinity;
-  play();
-};
+part("play").addEventListener("click", () => (stopAt = Infinity));
 part("play-target").onclick = () => seek("target-clip", 0);
 part("accept").onclick = () => decide(null);
 for (const node of all("#reasons button")) node.onclick = () => decide(node.value);
@@ -329,20 +416,8 @@ part("undo").onclick = () => {
 };
 window.addEventListener("resize", () => all("textarea").forEach(fit));
 
-document.addEventListener("keydown", (event) => {
-  if (part("work").hidden || event.isComposing) return;
-  const key = event.key.toLowerCase(), command = event.ctrlKey || event.metaKey;
-  if (key === "escape") return document.activeElement?.blur();
-  const typing = event.target.matches("textarea, input:not([type=checkbox])");
-  const plain = !(typing || command || event.altKey);
-  const id = command && key === "enter" ? "accept" : plain && { a: "accept", b: "back", s: "skip", p: "play" }[key];
-  const node = id ? part(id) : plain && /^[1-5]$/.test(key) && all("#reasons button")[key - 1];
-  if (!node) return;
-  event.preventDefault();
-  if (pause && node.matches("#accept, #reasons button")) startPause();
-  if (!event.repeat) node.click();
-});
+window.addEventListener("pagehide", () => navigator.sendBeacon("/left"));
 
-part("rater").value ||= localStorage.getItem("avdialog-rater") ?? "";
-part("rater").focus();
-part("begin").disabled = false;
+noteCovering(part("next"));
+offerStart();
+watch();
