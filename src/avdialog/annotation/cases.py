@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from avdialog.base.errors import InputError, MediaError, unknown_name_error
+from avdialog.base.mappings import grouped
 from avdialog.base.tables import TableRow, normalise_name
 from avdialog.base.writers import digest
 from avdialog.benchmarks.base import Benchmark
@@ -142,9 +143,7 @@ class _RowMatcher:
         self, items: Sequence[Item], cases: Iterable[CaseId], scales: Mapping[str, RatingScale]
     ) -> None:
         self._scales = scales
-        self._cases_of_item: dict[str, list[CaseId]] = defaultdict(list)
-        for place in cases:
-            self._cases_of_item[place.item].append(place)
+        self._cases_of_item = grouped((place.item, place) for place in cases)
         self._task_of = {item.key: item.task for item in items}
         self._roles_of_task: dict[str, set[str]] = defaultdict(set)
         for key, places in self._cases_of_item.items():

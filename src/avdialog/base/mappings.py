@@ -1,9 +1,12 @@
-"""Merging and comparing nested mappings, such as settings and the fields of a request."""
+"""Building, merging and comparing mappings, such as settings and the fields of a request."""
 
 import json
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeVar
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 class Difference(NamedTuple):
@@ -15,6 +18,18 @@ class Difference(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.name} was {json.dumps(self.before)}, now {json.dumps(self.after)}"
+
+
+def grouped(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, list[Value]]:
+    """Return the values of each key, both in the order in which they come.
+
+    >>> grouped([("not run", "A"), ("failed", "B"), ("not run", "C")])
+    {'not run': ['A', 'C'], 'failed': ['B']}
+    """
+    groups: dict[Key, list[Value]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
 
 
 def merge_nested(
@@ -51,3 +66,8 @@ def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", value
+
+
+def without_none(**fields: Any) -> dict[str, Any]:
+    """Return the fields that have a value."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from avdialog.base.errors import InputError
+from avdialog.base.mappings import grouped
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 
@@ -97,7 +98,5 @@ def _listing(folder: Path) -> Mapping[str, list[str]]:
 @lru_cache(maxsize=64)
 def _cached_listing(folder: Path, mtime: int) -> Mapping[str, list[str]]:
     """Group a folder's names by their normalised form. `mtime` invalidates the cache."""
-    names: dict[str, list[str]] = {}
-    for name in sorted(path.name for path in folder.iterdir()):
-        names.setdefault(_lookup_key(name), []).append(name)
-    return names
+    names = sorted(path.name for path in folder.iterdir())
+    return grouped((_lookup_key(name), name) for name in names)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from avdialog.base.mappings import grouped
 from avdialog.cli.demo import DemoRow, Measurement
 from avdialog.reports.report import align_table
 
@@ -22,9 +23,7 @@ def demo_lines(rows: Sequence[DemoRow], *, quick: bool) -> Iterator[str]:
     has_ablation = any(row.ablation for row in rows)
     yield from align_table([cells if has_ablation else cells[:-2] for cells in table])
     yield ""
-    groups: dict[str, list[str]] = {}
-    for row in rows:
-        groups.setdefault(_conclusion(row), []).append(row.task.benchmark)
+    groups = grouped((_conclusion(row), row.task.benchmark) for row in rows)
     yield from (f"{said}: {', '.join(names)}." for said, names in groups.items())
     for row in rows:
         if row.ablation and row.ablation.items != row.whole.items:

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from avdialog.base.errors import InputError, MediaError
+from avdialog.base.mappings import grouped
 from avdialog.base.paths import to_nfc
 from avdialog.base.writers import digest
 from avdialog.data.archives import (
@@ -126,11 +127,7 @@ class DataFiles:
 
     @cached_property
     def _by_ending(self) -> dict[str, list[str]]:
-        paths = defaultdict(list)
-        for path in self._paths:
-            for ending in path_endings(path):
-                paths[ending].append(path)
-        return dict(paths)
+        return grouped((ending, path) for path in self._paths for ending in path_endings(path))
 
     @cached_property
     def _archive_parts(self) -> dict[str, list[str]]:

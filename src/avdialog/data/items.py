@@ -3,12 +3,14 @@
 import json
 import sys
 import zlib
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
 from typing import Any, ClassVar, Generic, TypeVar
+
+from avdialog.base.mappings import grouped
 
 Record = TypeVar("Record")
 
@@ -172,10 +174,7 @@ class Fingerprint:
 
 def by_task(items: Iterable[Item]) -> dict[str, list[Item]]:
     """Group items by task, keeping their order."""
-    tasks = defaultdict(list)
-    for item in items:
-        tasks[item.task].append(item)
-    return dict(tasks)
+    return grouped((item.task, item) for item in items)
 
 
 def first_groups(items: Sequence[Item], limit: int | None) -> list[Item]:

@@ -1,9 +1,9 @@
 """The text of a comparison's `decision`."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from avdialog.base.mappings import grouped
 from avdialog.reports.gates import format_near
 from avdialog.reports.result import tokens_text
 from avdialog.scoring.sample_size import MOST_ITEMS
@@ -24,9 +24,7 @@ def decision_lines(decision: Mapping[str, Any]) -> Iterator[str]:
     if verdict == "hold" or not decision["obstacles"]:
         yield from _score_lines(decision)
     yield from (f"  {obstacle}" for obstacle in decision["obstacles"])
-    unchecked = defaultdict(list)
-    for name, why in decision["unchecked"].items():
-        unchecked[why].append(name)
+    unchecked = grouped((why, name) for name, why in decision["unchecked"].items())
     yield from (f"  Not checked: {', '.join(names)} ({why})." for why, names in unchecked.items())
     if decision["needed"]:
         yield from _needed_lines(decision["needed"], margin)

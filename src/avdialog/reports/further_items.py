@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from avdialog.base.errors import InputError
+from avdialog.base.mappings import grouped
 from avdialog.catalog.suite_names import LARGEST_SIZE, SuiteName
 from avdialog.reports.compare import Comparison
 from avdialog.reports.result import EvalResult
@@ -82,9 +83,7 @@ def _larger_suite(result: EvalResult, size: int) -> str | None:
 def _advice(result: EvalResult, needed: Mapping[str, Any]) -> Iterator[str]:
     """Yield what to type to get the items."""
     limit, manifest, suite = needed["limit"], result.run.manifest, result.benchmark.open_suite
-    by_count = defaultdict(list)
-    for task, count in needed["too_few"].items():
-        by_count[count].append(task)
+    by_count = grouped((count, task) for task, count in needed["too_few"].items())
     if counts := "; ".join(f"{n:,} of {', '.join(tasks)}" for n, tasks in by_count.items()):
         yield f"The data has too few: {counts}."
     if not counts:

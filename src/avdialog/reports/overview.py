@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from avdialog.base.mappings import grouped
 from avdialog.benchmarks.metric import Display, Metric
 from avdialog.reports.chance import chance_levels, chance_notes, chance_text
 from avdialog.reports.conditions import differences
@@ -218,9 +219,7 @@ class Overview:
 
     def __init__(self, runs: Sequence[OverviewRun], *, all_scores: bool = False) -> None:
         self.runs, self._all_scores = runs, all_scores
-        by_benchmark: dict[str, list[OverviewRun]] = {}
-        for run in runs:
-            by_benchmark.setdefault(run.benchmark, []).append(run)
+        by_benchmark = grouped((run.benchmark, run) for run in runs)
         self.benchmarks = [BenchmarkRuns(*each) for each in by_benchmark.items()]
 
     def __str__(self) -> str:
@@ -347,10 +346,7 @@ def _notes(run: OverviewRun, report: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _gathered(texts: Iterator[tuple[OverviewRun, str]]) -> dict[str, list[OverviewRun]]:
-    runs: dict[str, dict[OverviewRun, None]] = {}
-    for run, text in texts:
-        runs.setdefault(text, {})[run] = None
-    return {text: list(some) for text, some in runs.items()}
+    return grouped((text, run) for run, text in dict.fromkeys(texts))
 
 
 def overview_of(reports: Mapping[str, Mapping[str, Any]]) -> Overview:

@@ -8,6 +8,7 @@ from functools import cached_property
 from statistics import stdev
 from typing import Any, TypedDict
 
+from avdialog.base.mappings import grouped
 from avdialog.base.progress import escape_unprintable
 from avdialog.benchmarks.breakdowns import ROW_NAMES
 from avdialog.benchmarks.metric import SCORE
@@ -232,15 +233,10 @@ def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
     """Yield the notes that are shown under a report's tables."""
     if "paper" in report:
         yield from (f"Unlike the paper: {each}" for each in report["paper"]["differences"])
-    unscored: dict[str, list[str]] = {}
-    for name, task in report["tasks"].items():
-        if task["reason"]:
-            unscored.setdefault(task["reason"].rstrip("."), []).append(name)
+    tasks = report["tasks"].items()
+    unscored = grouped((task["reason"].rstrip("."), name) for name, task in tasks if task["reason"])
     yield from (f"No score for {', '.join(names)}: {why}." for why, names in unscored.items())
-    remarks: dict[str, list[str]] = {}
-    for name, task in report["tasks"].items():
-        for note in task["notes"]:
-            remarks.setdefault(note.rstrip("."), []).append(name)
+    remarks = grouped((note.rstrip("."), name) for name, task in tasks for note in task["notes"])
     yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
     undefined = defaultdict(list)
     for name in (name for name, value in report["summary"].items() if value is None):
@@ -446,11 +442,8 @@ def _cell(figure: Mapping[str, Any] | None) -> str:
 
 def between_run_tables(results: Collection[EvalResult]) -> dict[str, DetailTable]:
     """Return the spread over complete runs of one signature, and benchmarks' multi-run tables."""
-    by_signature, by_benchmark = defaultdict(list), defaultdict(list)
-    for result in results:
-        by_benchmark[result.benchmark.name].append(result)
-        if result.complete:
-            by_signature[result.signature].append(result)
+    by_benchmark = grouped((result.benchmark.name, result) for result in results)
+    by_signature = grouped((result.signature, result) for result in results if result.complete)
     tables = {}
     for number, runs in enumerate((runs for runs in by_signature.values() if len(runs) > 1), 1):
         for name, detail in runs[0].details.items():

@@ -1,11 +1,12 @@
 """Runs of one benchmark side by side, as pages and table files show them."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from avdialog.base.errors import InputError
+from avdialog.base.mappings import grouped
 from avdialog.benchmarks.base import Benchmark
 from avdialog.reports.conditions import describe_part
 from avdialog.reports.contradictions import mark_notes
@@ -133,9 +134,7 @@ def scoreboards(results: Mapping[str, EvalResult]) -> list[Scoreboard]:
     """Group results, keyed by run folder, into one scoreboard for each benchmark."""
     if not results:
         raise InputError("there is no run to show.", "name one or more.")
-    by_benchmark = defaultdict(list)
-    for folder, result in results.items():
-        by_benchmark[result.benchmark.name].append((folder, result))
+    by_benchmark = grouped((each.benchmark.name, (f, each)) for f, each in results.items())
     boards = []
     for runs in by_benchmark.values():
         models = Counter(result.model for _, result in runs)

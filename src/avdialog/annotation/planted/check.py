@@ -1,12 +1,13 @@
 """The check of a judge: how many planted pairs it puts in the right order."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from avdialog.annotation.planted.pairs import KINDS, SETS, PlantedPair, score_in
 from avdialog.annotation.verdict_store import Verdicts, VerdictStore, account_lines
 from avdialog.base.concurrency import run_sync
+from avdialog.base.mappings import grouped
 from avdialog.reports.report import PrintableDict, align_table
 from avdialog.runs.scheduler import MAX_CONSECUTIVE_FAILURES
 from avdialog.scoring.figures import Observation, bootstrap_mean
@@ -82,9 +83,7 @@ def order_pairs(pairs: Sequence[PlantedPair], outputs: Outputs) -> dict[str, Any
     """
 
     def rows(name: Callable[[PlantedPair], str], some: Iterable[PlantedPair]) -> dict[str, Any]:
-        split = defaultdict(list)
-        for pair in some:
-            split[name(pair)].append(pair)
+        split = grouped((name(pair), pair) for pair in some)
         return {each: _row(own, outputs) for each, own in split.items()}
 
     overall = _row(pairs, outputs)

@@ -1,9 +1,10 @@
 """A benchmark's declared tables, filled with models' scores, the best of which are marked."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from avdialog.base.mappings import grouped
 from avdialog.benchmarks.paper_tables import PaperTable, Reference
 from avdialog.models.settings import system_of
 from avdialog.reports.paper import notes
@@ -166,10 +167,7 @@ def _reference_cells(
 
 def _by_row(rows: Sequence[Row], texts: Sequence[Sequence[str]]) -> list[tuple[str, str]]:
     """Return each text once, after the labels of its models, or after "" if all have it."""
-    having: Mapping[str, list[Row]] = defaultdict(list)
-    for row, own in zip(rows, texts, strict=True):
-        for text in own:
-            having[text].append(row)
+    having = grouped((text, row) for row, own in zip(rows, texts, strict=True) for text in own)
     everyone = sum(row.kind != REFERENCE for row in rows)
     named = {
         text: [row.label for row in some if row.kind != REFERENCE] for text, some in having.items()
