@@ -26,6 +26,11 @@ def replaced_media(first: EvalResult, second: EvalResult) -> dict[str, list[str]
     return {} if generated else _differing_media(first, second)
 
 
+def replaced_file(pairs: Iterable[tuple[EvalResult, EvalResult]]) -> str | None:
+    """Name the first file whose bytes differ in a pair of runs, which no signature would show."""
+    return next((names[0] for pair in pairs for names in replaced_media(*pair).values()), None)
+
+
 def media_notes(first: EvalResult, second: EvalResult) -> Iterator[str]:
     if names := [name for some in _differing_media(first, second).values() for name in some]:
         count = f"{len(names)} of the items, first in {names[0]}"

@@ -16,7 +16,7 @@ from avdialog.reports.chance import chance_levels, chance_notes, chance_text
 from avdialog.reports.conditions import differences
 from avdialog.reports.contradictions import MARK
 from avdialog.reports.legend import MARKS, USUAL_SCALE, describe, terms
-from avdialog.reports.media_digests import replaced_media
+from avdialog.reports.media_digests import replaced_file
 from avdialog.reports.report import align_table, blocks_text, report_notes
 from avdialog.reports.result import EvalResult, Score, usage_lines
 from avdialog.reports.scoreboard import interval_text, score_label, value_text
@@ -210,8 +210,8 @@ def _differences(run: OverviewRun, usual: OverviewRun) -> Iterator[str]:
         return
     for each in differences(usual.result.signature, run.result.signature, run.result.benchmark):
         yield f'"{each.label}" is {each.second} here, and {each.first} there'
-    if run is not usual and (replaced := replaced_media(usual.result, run.result)):
-        yield f"{next(iter(replaced.values()))[0]} had other bytes"
+    if run is not usual and (file := replaced_file([(usual.result, run.result)])):
+        yield f"{file} had other bytes"
 
 
 class Overview:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from avdialog.base.errors import InputError
@@ -10,9 +11,10 @@ from avdialog.base.mappings import grouped
 from avdialog.benchmarks.base import Benchmark
 from avdialog.reports.conditions import describe_part
 from avdialog.reports.contradictions import mark_notes
-from avdialog.reports.media_digests import replaced_media
+from avdialog.reports.media_digests import replaced_file
 from avdialog.reports.report import detail_title, score_title
 from avdialog.reports.result import EvalResult, Score
+from avdialog.reports.signature import differing_parts
 
 
 def value_text(score: Score) -> str:
@@ -95,14 +97,11 @@ class Scoreboard:
 
     def differences(self) -> Iterator[tuple[str, list[str | None]]]:
         """Yield each signature part, or the media, in which the runs differ, with their values."""
-        signed = [dict(entry.result.signature.parts) for entry in self.entries]
-        for name in dict.fromkeys(name for parts in signed for name in parts):
-            if len(set(values := [parts.get(name) for parts in signed])) > 1:
-                yield name, values
         results = [entry.result for entry in self.entries]
-        media = [_other_media(result, results[:number]) for number, result in enumerate(results)]
-        if any(media):
-            yield "media", media
+        yield from differing_parts([dict(result.signature.parts) for result in results]).items()
+        files = [replaced_file(product(results[:n], [each])) for n, each in enumerate(results)]
+        if any(files):
+            yield "media", [file and f"other bytes in {file}" for file in files]
 
     def differences_in_words(self) -> dict[str, dict[str, list[int]]]:
         """Return by heading each value of what the runs differ in, with the runs that have it."""
@@ -120,14 +119,6 @@ class Scoreboard:
                     texts[value] = text
                 found.setdefault(part.label, {}).setdefault(texts[value], []).append(place)
         return found
-
-
-def _other_media(result: EvalResult, earlier: Sequence[EvalResult]) -> str | None:
-    """Name a file whose bytes differ from an earlier run's, which no signature would show."""
-    for other in earlier:
-        if by_task := replaced_media(other, result):
-            return f"other bytes in {next(iter(by_task.values()))[0]}"
-    return None
 
 
 def scoreboards(results: Mapping[str, EvalResult]) -> list[Scoreboard]:

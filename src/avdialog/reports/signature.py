@@ -52,6 +52,16 @@ class Signature:
         return str(Signature(self.benchmark, escaped))
 
 
+def differing_parts(signed: Sequence[Mapping[str, str]]) -> dict[str, list[str | None]]:
+    """Return the parts in which signatures differ, with each one's value, or None if it has none.
+
+    >>> differing_parts([{"data": "a", "lang": "en"}, {"data": "a"}])
+    {'lang': ['en', None]}
+    """
+    values = {name: [each.get(name) for each in signed] for parts in signed for name in parts}
+    return {name: some for name, some in values.items() if len(set(some)) > 1}
+
+
 def make_signature(benchmark: Benchmark, manifest: Manifest, failed_as_wrong: bool) -> Signature:
     """Return a run's signature. `failed_as_wrong` says whether a failure was scored as wrong."""
     data = manifest.data

@@ -12,10 +12,10 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.judging.assessor import NONE
 from avdialog.reports.contradictions import contradicted_scores
-from avdialog.reports.media_digests import replaced_media
+from avdialog.reports.media_digests import replaced_file
 from avdialog.reports.result import EvalResult, Score, TaskResult
 from avdialog.reports.scoreboard import Scoreboard, ScoreboardRun
-from avdialog.reports.signature import Signature, make_signature
+from avdialog.reports.signature import Signature, differing_parts, make_signature
 from avdialog.runs.manifest import Manifest, manifest_changes
 
 V = TypeVar("V")
@@ -78,10 +78,8 @@ class ScoredModel:
 
     def is_partial(self, name: str) -> bool:
         """Return whether items are left out of a task's or a part's score."""
-        if not (result := self._result_with(name)):
-            return False
-        task = result.tasks[self.task_of(name)]
-        return bool(task.pending or (task.failed and not result.signature.get("failed")))
+        result = self._result_with(name)
+        return bool(result and result.tasks[self.task_of(name)].left_out)
 
     def _result_with(self, name: str) -> EvalResult | None:
         return next((each for each in self.results if self.task_of(name) in each.tasks), None)
@@ -108,15 +106,14 @@ def differences(models: Sequence[ScoredModel]) -> list[str]:
 
 
 def _differences(first: ScoredModel, second: ScoredModel) -> list[str]:
-    ones, others = first.conditions, second.conditions
-    names = [name for name in ones | others if ones.get(name) != others.get(name)]
+    names = list(differing_parts([first.conditions, second.conditions]))
     if "data" in names and "tasks" in names and _have_same_data(first.manifest, second.manifest):
         names.remove("data")  # its digest is of the tasks that were run
     assessors = first.manifest.assessors | second.manifest.assessors
     judges = {role: f"{role} judge" for role, record in assessors.items() if record.judge}
     words = [(judges.get(name) or _PARTS.get(name, name)).replace("_", " ") for name in names]
     pairs = product(first.results, second.results)
-    return words or (["media files"] if any(replaced_media(*pair) for pair in pairs) else [])
+    return words or (["media files"] if replaced_file(pairs) else [])
 
 
 def _parts(signature: Signature, manifest: Manifest) -> dict[str, str]:
