@@ -17,13 +17,13 @@ from aiohttp import web
 from avdialog.base.errors import InputError, ItemError, TimedOutError
 from avdialog.base.paths import cache_dir
 from avdialog.media.files import MediaFile
-from avdialog.media.sound import Sound
+from avdialog.media.sound import Sound, pcm_wav
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.cache import CachedModel
 from avdialog.models.openai.response import read_speech
 from avdialog.models.python.adapter import UNDECLARED
 from avdialog.models.registry import model_settings, open_model, read_settings
-from avdialog.models.waveform import NO_SPEECH, pcm_wav
+from avdialog.models.waveform import NO_SPEECH
 from avdialog.version import __version__
 from support.server import completion
 from support.turns import replies, request

@@ -24,6 +24,8 @@ _REACH = 2
 _OPPOSED_WEIGHT = -0.5
 
 Samples = NDArray[np.float32]
+#: The tag of integer samples in a WAV header.
+PCM = 1
 
 _FRAMES_A_SECOND = 50
 # A click fills one frame or two, and the shortest word more.
@@ -91,12 +93,16 @@ class Sound:
 
     def wav(self) -> bytes:
         """Encode as a 16-bit PCM WAV file. Samples past full scale are clipped."""
-        data, channels = to_pcm16(self.samples.T), len(self.samples)
-        form = struct.pack(
-            "<HHIIHH", 1, channels, self.rate, self.rate * channels * 2, channels * 2, 16
-        )
-        riff = struct.pack("<4sI8sI", b"RIFF", 36 + len(data), b"WAVEfmt ", len(form))
-        return b"".join((riff, form, struct.pack("<4sI", b"data", len(data)), data))
+        return pcm_wav(to_pcm16(self.samples.T), self.rate, len(self.samples))
+
+
+def pcm_wav(samples: bytes | memoryview, rate: int, channels: int = 1) -> bytes:
+    """Put a WAV header in front of 16-bit samples, without decoding them."""
+    frame = 2 * channels
+    size = len(samples) - len(samples) % frame
+    head = struct.pack("<4sI8sI", b"RIFF", 36 + size, b"WAVEfmt ", 16)
+    form = struct.pack("<HHIIHH4sI", PCM, channels, rate, rate * frame, frame, 16, b"data", size)
+    return b"".join((head, form, samples[:size]))
 
 
 def to_pcm16(samples: Samples) -> bytes:

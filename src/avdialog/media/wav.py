@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 
 from avdialog.media.files import UnreadableError, damaged_error, truncated_error
-from avdialog.media.sound import Samples, Sound, check_size, to_float
+from avdialog.media.sound import PCM, Samples, Sound, check_size, to_float
 
 WavBytes = bytes | mmap
 
@@ -29,8 +29,8 @@ _TAG_CHUNKS = (b"LIST", b"id3 ", b"ID3 ")
 _APPENDED = re.compile(rb"ID3[\2-\4]\0|TAG(?:.{125}|\+.{351})\Z|APETAGEX|[\s -~]{0,256}\Z", re.S)
 _ZEROS = re.compile(rb"\0*")
 
-_PCM, _FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
-_WIDTHS = {_PCM: (1, 2, 3, 4), _FLOAT: (4, 8), _A_LAW: (1,), _MU_LAW: (1,)}
+_FLOAT, _A_LAW, _MU_LAW, _EXTENSIBLE = 3, 6, 7, 0xFFFE
+_WIDTHS = {PCM: (1, 2, 3, 4), _FLOAT: (4, 8), _A_LAW: (1,), _MU_LAW: (1,)}
 
 
 class WavSegment(NamedTuple):
@@ -60,7 +60,7 @@ class Wav:
 
     @property
     def is_plain(self) -> bool:
-        return self.regular and self.encoding == _PCM and self.width == 2
+        return self.regular and self.encoding == PCM and self.width == 2
 
     @property
     def duration(self) -> float:
@@ -90,7 +90,7 @@ def parse_wav(data: WavBytes) -> Wav:
     segments = wav_segments(data)
     form, size, _ = segments[0]
     encoding, channels, rate, width, block = _parse_format(form)
-    if channels and encoding == _PCM and width == 3 and block == 4 * channels:
+    if channels and encoding == PCM and width == 3 and block == 4 * channels:
         raise UnreadableError("its 24-bit samples are padded to 32 bits. Convert it to 16-bit WAV.")
     if any(_parse_format(segment.form) != _parse_format(form) for segment in segments):
         raise UnreadableError(

@@ -1,6 +1,5 @@
 """Conversion of a model's speech to the 16-bit WAV file that a reply holds."""
 
-import struct
 from numbers import Real
 from typing import Any
 
@@ -11,20 +10,10 @@ from avdialog.media import files
 from avdialog.media.sound import Sound
 
 NO_SPEECH = "the model was asked for speech and gave only text"
-#: The tag of integer samples in a WAV header.
-PCM = 1
+
 # Vocoders overshoot a little. Past this the samples are on another scale, and would clip to noise.
 _MAX_PEAK = 4
 _RATES = range(4000, 192_001)
-
-
-def pcm_wav(samples: bytes | memoryview, rate: int, channels: int = 1) -> bytes:
-    """Put a WAV header in front of 16-bit samples, without decoding them."""
-    frame = 2 * channels
-    size = len(samples) - len(samples) % frame
-    head = struct.pack("<4sI8sI", b"RIFF", 36 + size, b"WAVEfmt ", 16)
-    form = struct.pack("<HHIIHH4sI", PCM, channels, rate, rate * frame, frame, 16, b"data", size)
-    return b"".join((head, form, samples[:size]))
 
 
 def waveform_wav(audio: Any, rate: Any, model: str) -> bytes:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from avdialog.base.mappings import merge_nested
+from avdialog.base.mappings import merge_nested, without_none
 from avdialog.media.sampling import frame_grid
 from avdialog.models.base import Attachment, Message, Reply, Request
 from avdialog.models.gemini.uploads import FileUploader
@@ -34,6 +34,7 @@ from avdialog.models.http.model import (
     RemoteModel,
     RequestFix,
     RequestFixer,
+    nonzero_counts,
     output_limit,
 )
 from avdialog.models.http.server import ApiRoute
@@ -181,7 +182,7 @@ def read_usage(counts: Any) -> dict[str, float]:
         # A model that chooses its own frames fetches them as a tool.
         EXTRA_INPUT_TOKENS: counts.get("toolUsePromptTokenCount"),
     }
-    return {name: int(count) for name, count in usage.items() if count}
+    return nonzero_counts(**usage)
 
 
 def _conversation_fields(
@@ -255,8 +256,8 @@ def _without_static(body: RequestBody) -> RequestBody | None:
 
 
 def _fields(settings: GeminiSettings) -> dict[str, Any]:
-    chosen = {"maxOutputTokens": settings.max_tokens, "temperature": settings.temperature}
-    config = {name: value for name, value in chosen.items() if value is not None} | settings.extra
+    chosen = without_none(maxOutputTokens=settings.max_tokens, temperature=settings.temperature)
+    config = chosen | settings.extra
     # The one field that an evaluation may want beside generationConfig.
     fields = {"safetySettings": config.pop("safetySettings", None), "generationConfig": config}
     return {name: value for name, value in fields.items() if value}

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 from avdialog.base.concurrency import available_cores
@@ -389,6 +389,11 @@ def audio_endpoint(
         key_header=vendor.KEY_HEADER,
         requests_per_minute=settings.requests_per_minute,
     )
+
+
+def nonzero_counts(**counts: Any) -> dict[str, float]:
+    """Return a response's token counts as integers, without those that are absent or 0."""
+    return {name: int(count) for name, count in counts.items() if count}
 
 
 def output_limit(limits: Iterable[object], replies: object) -> int | None:

@@ -184,14 +184,6 @@ class Dialect(ABC):
         return MediaBlob.of(pcm, audio_seconds=len(pcm) / (2 * self.rate))
 
 
-def without_none(**fields: Any) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
-
-
-def nonzero_counts(**counts: Any) -> dict[str, float]:
-    return {name: int(count) for name, count in counts.items() if count}
-
-
 def require_text(value: object) -> str:
     if not isinstance(value, str):
         raise TypeError("not text")

@@ -3,8 +3,9 @@
 import json
 
 from avdialog.base.errors import ItemError
+from avdialog.base.mappings import without_none
 from avdialog.models.base import AudioChunk, OutputSink, Request, StreamInput, TimedText
-from avdialog.models.live.base import LivePiece, LiveSession, TurnScript, without_none
+from avdialog.models.live.base import LivePiece, LiveSession, TurnScript
 from avdialog.models.live.connection import Event, LiveSocket
 from avdialog.models.live.realtime import RealtimeDialect, RealtimeSession
 

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from yarl import URL
 
 from avdialog.base.errors import ItemError
-from avdialog.base.mappings import merge_nested
+from avdialog.base.mappings import merge_nested, without_none
 from avdialog.models.base import AudioChunk, OutputSink, Reply, Request, StreamInput, TimedFrame
 from avdialog.models.http.body import JPEG, encode_base64
 from avdialog.models.http.errors import RetryableError
+from avdialog.models.http.model import nonzero_counts
 from avdialog.models.live.base import (
     FILTERED,
     PROMPTED,
@@ -19,9 +20,7 @@ from avdialog.models.live.base import (
     LivePiece,
     LiveSession,
     TurnScript,
-    nonzero_counts,
     require_text,
-    without_none,
 )
 from avdialog.models.live.connection import Event, LiveSocket, live_error
 from avdialog.models.live.settings import GeminiLiveSettings

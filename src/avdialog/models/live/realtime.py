@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 from yarl import URL
 
 from avdialog.base.errors import InputError, ItemError
-from avdialog.base.mappings import merge_nested
+from avdialog.base.mappings import merge_nested, without_none
 from avdialog.models.base import (
     AudioChunk,
     Message,
@@ -26,6 +26,7 @@ from avdialog.models.http.errors import (
     RetryableError,
     parse_model_name,
 )
+from avdialog.models.http.model import nonzero_counts
 from avdialog.models.live.base import (
     CUT_OFF,
     FILTERED,
@@ -34,9 +35,7 @@ from avdialog.models.live.base import (
     Dialect,
     LiveSession,
     TurnScript,
-    nonzero_counts,
     require_text,
-    without_none,
 )
 from avdialog.models.live.connection import Event, LiveSocket, live_error
 from avdialog.models.live.realtime_text import AUDIO_DELTAS, ResponseText, TextDelta

@@ -12,6 +12,7 @@ import numpy as np
 from yarl import URL
 
 from avdialog.base.errors import InputError, ItemError
+from avdialog.base.mappings import without_none
 from avdialog.models.base import AudioChunk, OutputSink, Request, StreamInput, TimedFrame
 from avdialog.models.http.body import decode_base64, encode_base64
 from avdialog.models.http.errors import RetryableError
@@ -21,7 +22,6 @@ from avdialog.models.live.base import (
     StallTracker,
     TurnScript,
     require_text,
-    without_none,
 )
 from avdialog.models.live.connection import Event, LiveSocket
 from avdialog.models.live.realtime import RealtimeDialect, error_in

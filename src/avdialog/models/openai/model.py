@@ -8,7 +8,8 @@ from functools import partial
 from typing import Any
 
 from avdialog.base.errors import MediaError
-from avdialog.base.mappings import merge_nested
+from avdialog.base.mappings import merge_nested, without_none
+from avdialog.media.sound import pcm_wav
 from avdialog.models import inputs
 from avdialog.models.base import Attachment, Message, Reply, Request
 from avdialog.models.http.body import (
@@ -30,7 +31,6 @@ from avdialog.models.openai.response import (
 )
 from avdialog.models.settings import OpenAISettings
 from avdialog.models.video_input import sampling_notes
-from avdialog.models.waveform import pcm_wav
 
 Part = dict[str, Any]
 
@@ -71,8 +71,7 @@ class OpenAIModel(RemoteModel):
         chosen: dict[str, Any] = {limit: settings.max_tokens, "temperature": settings.temperature}
         if settings.stream:
             chosen |= {"stream": True, "stream_options": {"include_usage": True}}
-        fields = {name: value for name, value in chosen.items() if value is not None}
-        fields = {"model": settings.target, **fields}
+        fields = without_none(model=settings.target, **chosen)
         self._fields = merge_nested(fields, settings.extra)
         if self.capabilities.speaks:
             self.http.max_response_bytes = MAX_SPOKEN_BYTES

@@ -9,7 +9,7 @@ from typing import Any
 from avdialog.base.errors import ItemError, MediaError
 from avdialog.media.audio import load_sound
 from avdialog.media.files import MediaFile, UnreadableError
-from avdialog.media.sound import check_size
+from avdialog.media.sound import PCM, check_size, pcm_wav
 from avdialog.media.wav import is_wav, parse_wav, wav_segments
 from avdialog.models.base import Reply
 from avdialog.models.http.body import decode_base64
@@ -22,8 +22,8 @@ from avdialog.models.http.errors import (
     parse_model_name,
     retry_on_parse_error,
 )
-from avdialog.models.http.model import EXTRA_INPUT_TOKENS, PICTURE_TOKENS
-from avdialog.models.waveform import NO_SPEECH, PCM, pcm_wav
+from avdialog.models.http.model import EXTRA_INPUT_TOKENS, PICTURE_TOKENS, nonzero_counts
+from avdialog.models.waveform import NO_SPEECH
 
 #: The sample rate of raw PCM from OpenAI and DashScope.
 PCM_RATE = 24_000
@@ -280,7 +280,7 @@ def _usage(counts: Any) -> dict[str, float]:
         PICTURE_TOKENS: sum(details.get(name) or 0 for name in ("image_tokens", "video_tokens")),
         EXTRA_INPUT_TOKENS: sum(counts.get(name) or 0 for name in _CACHE_COUNTS),
     }
-    return {name: int(count) for name, count in usage.items() if count}
+    return nonzero_counts(**usage)
 
 
 def read_speech(pieces: Sequence[str], pcm_rate: int | None) -> bytes | None:

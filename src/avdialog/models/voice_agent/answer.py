@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from avdialog.base.errors import ItemError
-from avdialog.media.sound import Sound
-from avdialog.media.wav import parse_wav
+from avdialog.media.sound import Sound, to_pcm16
 from avdialog.models.base import Attachment, Message, OutputSink, Reply, Request
 from avdialog.models.cascade import UNSPOKEN, CaptionRefusedError
 from avdialog.models.http.errors import FilteredError
@@ -129,7 +128,7 @@ class Answer:
                 # A response for each sentence, so that a cut keeps just the words that were heard.
                 response = f"{self._name}.{len(exchange.sentences)}"
                 exchange.sentences.append(SpokenSentence(response, sentence, sound.duration))
-                self._sink.play(response, bytes(parse_wav(sound.mono().wav()).body), sound.rate)
+                self._sink.play(response, to_pcm16(sound.mono().samples), sound.rate)
                 self._sink.caption(response, speakable(sentence))
 
     async def _synthesise(self, sentence: str) -> Sound | None:

@@ -17,11 +17,11 @@ from avdialog.base.writers import digest
 from avdialog.media.excerpt import excerpt
 from avdialog.media.files import MediaFile
 from avdialog.media.images import encode_jpeg
+from avdialog.media.sound import pcm_wav
 from avdialog.media.store import Part
 from avdialog.media.video_track import EPSILON
 from avdialog.models.base import Attachment, Message, Request
 from avdialog.models.silent_token import SILENT_TOKEN, strip_silent_token
-from avdialog.models.waveform import pcm_wav
 from avdialog.protocols.base import RunContext, StreamSettings
 from avdialog.protocols.duplex.clocks import ChargedClock, RealClock, VirtualClock
 from avdialog.protocols.duplex.playback import Playback

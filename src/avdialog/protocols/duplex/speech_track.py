@@ -6,8 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from avdialog.media.sound import Samples
-from avdialog.models.waveform import pcm_wav
+from avdialog.media.sound import Samples, pcm_wav
 
 #: In seconds. A shorter sound is not speech, and a shorter silence lies inside a word.
 MIN_SPEECH_SECONDS = 0.1

@@ -10,9 +10,9 @@ from typing import Any
 from avdialog.base.unicode_scripts import CJK
 from avdialog.judging.speech import Transcriber
 from avdialog.media.files import MediaFile
+from avdialog.media.sound import pcm_wav
 from avdialog.media.wav import parse_wav
 from avdialog.models.base import TimedText
-from avdialog.models.waveform import pcm_wav
 from avdialog.runs.journal import JobSteps
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
