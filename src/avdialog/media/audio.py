@@ -22,6 +22,10 @@ from avdialog.media.wav import is_wav, parse_wav
 
 _log = logging.getLogger(__name__)
 
+NO_AUDIO_STREAM = "it has no audio stream. Give a file with sound."
+NO_SOUND = f"its audio stream holds no sound that can be decoded. {CONVERT_HINT}"
+ENDS_BEFORE_PICTURE = "its sound ends before its picture begins. Correct its timestamps."
+
 # Timestamps jitter, most of all in browsers. Following them more closely would add clicks.
 _JITTER = 0.04
 # A soundtrack that steps back further than this has restarted its clock.
@@ -74,7 +78,7 @@ def load_sound(file: MediaFile) -> Sound:
                 return wav.decode()
         container = Container(file.name, stream)
         if container.audio is None:
-            raise UnreadableError("it has no audio stream. Give a file with sound.")
+            raise UnreadableError(NO_AUDIO_STREAM)
         return decode_audio(container)
 
 
@@ -116,14 +120,14 @@ def decode_audio(
     """Decode the audio from `origin` on the container's clock, or from its first sample."""
     runs = _decode_runs(container, shifts, in_sync=origin is not None)
     if not runs:
-        raise no_sound_error()
+        raise UnreadableError(NO_SOUND)
     check_complete(container, runs[-1].end - runs[0].start)
     origin = runs[0].start if origin is None else origin
     rate, channels = max(run.rate for run in runs), max(run.channels for run in runs)
     end = max(run.end for run in runs)
     length = round((end - origin) * rate)
     if length <= 0:
-        raise UnreadableError("its sound ends before its picture begins. Correct its timestamps.")
+        raise UnreadableError(ENDS_BEFORE_PICTURE)
     check_duration(end - origin)
     check_size(channels, length, rate)
 
@@ -143,11 +147,6 @@ def decode_audio(
             "%s: %.1f s of sound before the first frame is left out.", container.name, lost / rate
         )
     return Sound(samples, rate)
-
-
-def no_sound_error() -> UnreadableError:
-
-    return UnreadableError(f"its audio stream holds no sound that can be decoded. {CONVERT_HINT}")
 
 
 def _run_samples(run: _SampleRun, rate: int) -> Samples:

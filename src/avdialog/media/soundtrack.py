@@ -7,11 +7,13 @@ from itertools import chain, groupby, islice
 import numpy as np
 
 from avdialog.media.audio import (
+    ENDS_BEFORE_PICTURE,
+    NO_AUDIO_STREAM,
+    NO_SOUND,
     RESTART_SECONDS,
     AudioBlock,
     check_complete,
     decode_audio_frames,
-    no_sound_error,
     place_frames,
 )
 from avdialog.media.container import Container, check_duration
@@ -37,7 +39,7 @@ class Soundtrack:
 
     def __init__(self, container: Container) -> None:
         if container.audio is None:
-            raise UnreadableError("it has no audio stream. Give a file with sound.")
+            raise UnreadableError(NO_AUDIO_STREAM)
         self._container = container
         self._in_sync = container.video is not None
         track = VideoTrack(container) if self._in_sync else None
@@ -45,7 +47,7 @@ class Soundtrack:
         self._shifts = track.shifts() if track else []
         self._opening = list(islice(self._blocks(), _SETTLING_FRAMES))
         if not self._opening:
-            raise no_sound_error()
+            raise UnreadableError(NO_SOUND)
         self._zero = self._opening[0].run_start if origin is None else origin
 
     def end(self) -> float:
@@ -69,9 +71,7 @@ class Soundtrack:
             buffer[at - emitted : at - emitted + len(samples)] = samples
             filled = max(filled, at + len(samples))
         if not filled:
-            raise UnreadableError(
-                "its sound ends before its picture begins. Correct its timestamps."
-            )
+            raise UnreadableError(ENDS_BEFORE_PICTURE)
         check_complete(self._container, filled / rate)
         for at in range(0, filled - emitted, size):
             yield buffer[at : min(at + size, filled - emitted)]

@@ -9,13 +9,13 @@ from avdialog.media.audio import load_sound
 from avdialog.media.container import open_container
 from avdialog.media.decoder import needs_decoder
 from avdialog.media.excerpt import locate
-from avdialog.media.files import CONVERT_HINT, MediaFile, UnreadableError
+from avdialog.media.files import MediaFile, UnreadableError
 from avdialog.media.frame_converter import FrameConverter
 from avdialog.media.images import jpeg_encoder
 from avdialog.media.sound import Samples, to_pcm16
 from avdialog.media.store import Made, Part, SharedFile
 from avdialog.media.video import stream_soundtrack
-from avdialog.media.video_track import EPSILON, VideoTrack
+from avdialog.media.video_track import EPSILON, NO_FRAME, VideoTrack
 
 _IN_MEMORY, _BUFFER = 4 * 1024**2, 256 * 1024
 
@@ -68,9 +68,7 @@ def _jpegs(file: MediaFile, times: Iterable[float], max_side: int | None) -> Ite
         converter = FrameConverter(track.parameters, track.pixel_aspect, max_side)
         frames, jpeg = track.every_frame(), b""
         if (upcoming := next(frames, None)) is None:
-            raise UnreadableError(
-                f"its video stream holds no frame that can be decoded. {CONVERT_HINT}"
-            )
+            raise UnreadableError(NO_FRAME)
         zero = upcoming[0]
         for time in times:
             shown = None

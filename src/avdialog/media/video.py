@@ -16,7 +16,7 @@ from avdialog.media.images import pad_image
 from avdialog.media.sampling import FrameGrid, Sampling, Spans, frame_grid
 from avdialog.media.sound import Samples, Sound
 from avdialog.media.soundtrack import Soundtrack
-from avdialog.media.video_track import FrameTimeline, VideoTrack
+from avdialog.media.video_track import EPSILON, FrameTimeline, VideoTrack
 
 Frame = TypeVar("Frame")
 Size = tuple[int, int]
@@ -203,7 +203,7 @@ def _choose_frames(
 def _frame_at(timeline: FrameTimeline, time: float) -> int:
     """Return the index of the frame on screen `time` seconds after the first began."""
     # The microsecond keeps rounding from deciding a time that falls on a frame's start.
-    return bisect_right(timeline.starts, timeline.starts[0] + time + 1e-6) - 1
+    return bisect_right(timeline.starts, timeline.starts[0] + time + EPSILON) - 1
 
 
 def _check_pixels(size: Size, count: int) -> None:

@@ -28,6 +28,8 @@ Result = TypeVar("Result")
 
 _log = logging.getLogger(__name__)
 
+NO_FRAME = f"its video stream holds no frame that can be decoded. {CONVERT_HINT}"
+
 # A broadcast is cut mid-packet at its ends and joins, and each pass meets those packets again.
 _STRAY_PACKETS = 24
 # Reading past fewer packets than this is cheaper than seeking.
@@ -103,9 +105,7 @@ class VideoTrack:
         if facts.origin is None:
             facts.origin = next((start for start, _ in self.every_frame()), None)
         if facts.origin is None:
-            raise UnreadableError(
-                f"its video stream holds no frame that can be decoded. {CONVERT_HINT}"
-            )
+            raise UnreadableError(NO_FRAME)
         return facts.origin
 
     @property
