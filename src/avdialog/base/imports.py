@@ -103,6 +103,12 @@ def requirements_for_extras(declared: Collection[str], extras: Collection[str]) 
     return list(dict.fromkeys(entries))
 
 
+def package_folder(name: str) -> Path:
+    """Return the folder of an installed package, without importing it."""
+    package = find_spec(name)
+    return Path((package and package.origin) or "").parent
+
+
 def import_python_file(path: Path) -> ModuleType:
     """Import a Python file under a module name that is unique to its path."""
     path = path.expanduser().resolve()

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from typing import Any
 
 from avdialog.base.errors import UnavailableError
+from avdialog.base.labels import UNDETERMINED
 from avdialog.base.writers import digest
 from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE, Assessor
@@ -57,8 +58,7 @@ class Transcriber:
     async def transcribe(self, key: str, file: MediaFile, lang: str | None) -> JournalRecord:
         """Transcribe a file, and return a record with the `text` and the model that it is `by`."""
         recogniser = await self.open()
-        # "und" is the code for a language that is not known, which the recogniser then detects.
-        known = None if lang == "und" else lang
+        known = None if lang == UNDETERMINED else lang  # which the recogniser then detects
         text = await recogniser.transcribe(await asyncio.to_thread(load_sound, file), known)
         return JournalRecord(key, output={"text": text, "by": self.label})
 

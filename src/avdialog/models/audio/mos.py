@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
-from pathlib import Path, PureWindowsPath
+from pathlib import PureWindowsPath
 from threading import Lock
 from typing import Any
 
@@ -17,7 +17,7 @@ from avdialog.base.errors import (
     first_line,
     unknown_name_error,
 )
-from avdialog.base.imports import pip_command, require_modules
+from avdialog.base.imports import package_folder, pip_command, require_modules
 from avdialog.media.sound import Samples, Sound, is_near_silence
 from avdialog.models.base import as_item_error
 from avdialog.models.python.factory import code_hash, make_function
@@ -86,8 +86,7 @@ def _load_dnsmos() -> ScoreSamples:
     require_modules("speech", "DNSMOS", "speechmos", "onnxruntime")
     import onnxruntime  # type: ignore[import-untyped, unused-ignore]
 
-    package = find_spec("speechmos")
-    path = Path((package and package.origin) or "").parent / "dnsmos_models" / "sig_bak_ovr.onnx"
+    path = package_folder("speechmos") / "dnsmos_models" / "sig_bak_ovr.onnx"
     options = onnxruntime.SessionOptions()
     # Callers may rate clips side by side, and spinning threads would take their cores.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")

@@ -1,15 +1,14 @@
 """Speaker embeddings: vectors that lie close together for one voice."""
 
 from collections.abc import Callable
-from hashlib import sha256
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from avdialog.base.errors import InputError, ItemError, first_line, unknown_name_error
-from avdialog.base.imports import require_modules
+from avdialog.base.imports import package_folder, require_modules
+from avdialog.base.readers import file_digest
 from avdialog.media.sound import Samples
 from avdialog.models.base import as_item_error
 from avdialog.models.hf.checkpoint import open_checkpoint
@@ -59,8 +58,7 @@ def _load_resemblyzer(target: str, device_name: str | None) -> tuple[Embed, str 
         path = Path(target).expanduser()
     else:
         require_modules("speakers", "The default speaker model", "resemblyzer")
-        package = find_spec("resemblyzer")
-        path = Path((package and package.origin) or "").parent / "pretrained.pt"
+        path = package_folder("resemblyzer") / "pretrained.pt"
     import torch
     from transformers.audio_utils import mel_filter_bank
 
@@ -95,7 +93,7 @@ def _load_resemblyzer(target: str, device_name: str | None) -> tuple[Embed, str 
             _, (hidden, _) = network["lstm"](mels.to(device))
             return network["linear"](hidden[-1]).relu().cpu().numpy()
 
-    return embed, sha256(path.read_bytes()).hexdigest()[:16]
+    return embed, file_digest(path)[:16]
 
 
 def _load_x_vectors(target: str, device_name: str | None) -> tuple[Embed, str | None]:

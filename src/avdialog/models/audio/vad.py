@@ -3,14 +3,12 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from avdialog.base.errors import ItemError, UnavailableError, first_line
-from avdialog.base.imports import pip_command, require_modules
+from avdialog.base.imports import package_folder, pip_command, require_modules
 from avdialog.media.sound import Samples
 
 RATE = 16_000
@@ -46,8 +44,7 @@ class SileroVad:
         self._threshold = threshold
         self._min_speech, self._min_silence = min_speech_s * RATE, min_silence_s * RATE
         # Importing the package would set torch to one thread for the whole process.
-        package = find_spec("silero_vad")
-        folder = Path((package and package.origin) or "").parent
+        folder = package_folder("silero_vad")
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         try:

@@ -6,10 +6,10 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import partial
-from hashlib import sha256
 from typing import Any
 
 from avdialog.base.errors import InputError, unknown_name_error
+from avdialog.base.readers import file_digest
 from avdialog.models.base import Message
 from avdialog.models.hf.checkpoint import Checkpoint
 from avdialog.models.hf.devices import ModelWorker
@@ -204,7 +204,7 @@ class SavedTalker(Talker):
                 'copy that file from the model that it was trained from, or remove "voice".',
             )
         with explain_load_errors(str(path)):
-            self.facts["voices"] = sha256(path.read_bytes()).hexdigest()[:16]
+            self.facts["voices"] = file_digest(path)[:16]
             return dict(torch.load(path, map_location="cpu", weights_only=True))
 
 

@@ -4,7 +4,6 @@ import inspect
 import sys
 from collections.abc import Mapping
 from functools import partial
-from hashlib import sha256
 from importlib import import_module
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.metadata import EntryPoint
@@ -16,6 +15,7 @@ from typing import Any, ClassVar, Protocol
 from avdialog.base.errors import InputError, first_line
 from avdialog.base.imports import import_python_file, installed_entry_points
 from avdialog.base.progress import print_status
+from avdialog.base.readers import file_digest
 from avdialog.base.writers import digest
 from avdialog.models.loaded import load_once
 from avdialog.models.python.calls import redact_keys
@@ -140,7 +140,7 @@ def _source_hash(where: str) -> str | None:
     try:
         spec = None if where.endswith(".py") else _find_module(where)
         source = Path(spec.origin or "" if spec else where).expanduser()
-        return sha256(source.read_bytes()).hexdigest()[:16]
+        return file_digest(source)[:16]
     except (ImportError, ValueError, OSError):
         return None
 
