@@ -1,22 +1,21 @@
 """Asking a judge outside any run, with a journal, so that no verdict is paid for twice."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from avdialog.base.errors import InputError
 from avdialog.base.paths import Location, cache_dir
-from avdialog.base.writers import digest, write_error
+from avdialog.base.writers import digest
 from avdialog.data.items import Item
 from avdialog.models.client import LLMClient
 from avdialog.models.cost import CostLimit
 from avdialog.models.registry import read_settings
 from avdialog.reports.result import PartyUsage, usage_lines
 from avdialog.reports.signature import full_label
+from avdialog.runs.folder import lock_folder
 from avdialog.runs.journal import Job, JobSteps, JournalRecord
 from avdialog.runs.model_identity import MODEL, ModelCheckedJournal
 from avdialog.runs.scheduler import run_jobs
@@ -61,9 +60,7 @@ class VerdictStore:
     async def get(self, requests: Sequence[VerdictRequest], title: str) -> Verdicts:
         """Ask for the verdicts that the folder lacks, including those that failed before."""
         folder = await self._folder()
-        with ExitStack() as stack:
-            if folder:
-                _lock(folder, stack)
+        with lock_folder(folder, "wait for it or stop it.") if folder else nullcontext():
             fix = "bring the earlier model back, or give --out a new folder."
             journal = ModelCheckedJournal(folder, who="the judge", fix=fix)
             stored = sum(journal.done(request.key) for request in requests)
@@ -117,18 +114,6 @@ def open_store(
     if out or concurrency or max_cost is not None:
         raise InputError("--out, --max-cost and --concurrency are for a judge.", "add --judge M.")
     return None
-
-
-def _lock(folder: Path, stack: ExitStack) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        stack.enter_context(FileLock(folder / ".lock", timeout=0))
-    except Timeout:
-        raise InputError(
-            f"{folder} is in use by another command.", "wait for it or stop it."
-        ) from None
-    except OSError as error:
-        raise write_error(folder, error) from error
 
 
 def account_lines(account: Mapping[str, Any]) -> list[str]:

@@ -1,11 +1,13 @@
 """Validation of settings and stored records against their pydantic models."""
 
 import json
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from avdialog.base.errors import InputError, unknown_name_error
+from avdialog.base.readers import read_json
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -26,6 +28,12 @@ def validate(model: type[Model], values: Any, where: str, *, as_json: bool = Fal
         if first["type"] == "extra_forbidden" and len(first["loc"]) == 1:
             raise unknown_name_error("setting", field, model.model_fields).at(where) from None
         raise InputError(f'{where}: "{field}": {first["msg"]}.', f'correct "{field}".') from None
+
+
+def read_stored(model: type[Model], path: Path, known: int) -> Model:
+    """Read a JSON file that avdialog wrote, in a format up to `known`."""
+    check_format(record := read_json(path), known, str(path))
+    return validate(model, record, str(path))
 
 
 def check_format(record: Any, known: int, where: str) -> None:

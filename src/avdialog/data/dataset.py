@@ -13,8 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.paths import find_path, to_nfc
-from avdialog.base.readers import read_json
-from avdialog.base.validation import check_format, validate
+from avdialog.base.validation import read_stored
 from avdialog.data.items import Item
 from avdialog.media.files import MediaFile
 
@@ -269,10 +268,7 @@ class DatasetIndex(BaseModel):
 
 
 def read_index(folder: Path) -> DatasetIndex:
-    path = folder / INDEX_FILE
-    record = read_json(path)
-    check_format(record, INDEX_FORMAT, str(path))
-    return validate(DatasetIndex, record, str(path))
+    return read_stored(DatasetIndex, folder / INDEX_FILE, INDEX_FORMAT)
 
 
 def media_name(folder: str, written: str) -> str:

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from avdialog.base.errors import InputError
-from avdialog.base.readers import read_json
-from avdialog.base.validation import check_format, validate
+from avdialog.base.validation import read_stored
 from avdialog.base.writers import digest, write_json
 from avdialog.media.files import MediaFile
 from avdialog.mining.duplicates import DuplicateFinder
@@ -68,10 +67,7 @@ class MiningFolder:
                 f"{folder} is not a mining folder: it has no {WORK_DIR}/{MANIFEST}.",
                 "give the folder that `avdialog mine --out` named.",
             )
-        path = folder / WORK_DIR / MANIFEST
-        record = read_json(path)
-        check_format(record, FORMAT, str(path))
-        return cls(folder, validate(MiningManifest, record, str(path)))
+        return cls(folder, read_stored(MiningManifest, folder / WORK_DIR / MANIFEST, FORMAT))
 
     @cached_property
     def answers(self) -> dict[str, ModelCheckedJournal]:

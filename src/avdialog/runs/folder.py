@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.readers import read_json
-from avdialog.base.validation import check_format, validate
+from avdialog.base.validation import read_stored, validate
 from avdialog.base.writers import digest, write_error, write_json, write_text
 from avdialog.data.items import Item, ItemCompressor
 from avdialog.media.files import MediaFile
@@ -214,9 +214,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise InputError(
             f"{folder} is not a run: it has no {MANIFEST}.", "give the folder that --out named."
         )
-    record = read_json(folder / MANIFEST)
-    check_format(record, FORMAT, str(folder / MANIFEST))
-    return validate(Manifest, record, str(folder / MANIFEST))
+    return read_stored(Manifest, folder / MANIFEST, FORMAT)
 
 
 def is_run(folder: Path) -> bool:
@@ -233,7 +231,9 @@ def lock_run(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def lock_folder(folder: Path) -> Iterator[None]:
+def lock_folder(
+    folder: Path, fix: str = "wait for it or stop it. `avdialog report` works meanwhile."
+) -> Iterator[None]:
     """Hold a folder's lock, which the operating system frees if this process dies."""
     from filelock import FileLock, Timeout
 
@@ -242,10 +242,7 @@ def lock_folder(folder: Path) -> Iterator[None]:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
     except Timeout:
-        raise InputError(
-            f"{folder} is in use by another command.",
-            "wait for it or stop it. `avdialog report` works meanwhile.",
-        ) from None
+        raise InputError(f"{folder} is in use by another command.", fix) from None
     except OSError as error:
         raise write_error(folder, error) from error
     try:

@@ -7,8 +7,7 @@ from pathlib import Path
 from pydantic import BaseModel, Field
 
 from avdialog.base.errors import InputError
-from avdialog.base.readers import read_json
-from avdialog.base.validation import check_format, validate
+from avdialog.base.validation import read_stored
 from avdialog.base.writers import write_json
 from avdialog.models.cost import CostLimit
 from avdialog.runs.folder import MANIFEST, Run, is_run, lock_folder
@@ -36,8 +35,7 @@ def read_record(out: Path) -> SweepRecord:
     """Return the record of the sweep in `out`. Raise if that holds something else."""
     path = out / RECORD
     if path.is_file():
-        check_format(record := read_json(path), FORMAT, str(path))
-        return validate(SweepRecord, record, str(path))
+        return read_stored(SweepRecord, path, FORMAT)
     if out.exists() and (not out.is_dir() or any(out.glob("[!.]*"))):
         raise InputError(f"{out} exists and is not a sweep.", "give --out a new or empty folder.")
     return SweepRecord()
