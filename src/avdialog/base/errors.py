@@ -1,6 +1,6 @@
 """The errors that a user can act on."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from traceback import extract_tb
@@ -58,6 +58,16 @@ def unknown_name_error(what: str, name: str, known: Iterable[str]) -> InputError
     return InputError(
         f'unknown {what} "{name}".', f"{hint}Use one of: {', '.join(names.values())}."
     )
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """List some names for a message, and count the rest.
+
+    >>> first_few(["a", "b"], 2), first_few(["a", "b", "c"], 1)
+    ('a, b', 'a and 2 more')
+    """
+    more = len(names) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def first_line(error: BaseException) -> str:

@@ -7,14 +7,14 @@ from huggingface_hub import HfApi
 from avdialog.data.hub import hub_errors, repo_info
 from avdialog.hub.plan import TAG, PublishPlan, pip_url
 
-_LOCAL_MODULE = re.compile(r'avdialog\.metric_path\("(\w+)"\)')
+LOCAL_MODULE = re.compile(r'avdialog\.metric_path\("(\w+)"\)')
 _INSTALL = re.compile(r"^Install avdialog with .*$", re.MULTILINE)
 
 
 def published_card(api: HfApi, card: str, plan: PublishPlan) -> str:
     """Return the card with the plan's results, and its metric's Space if the Hub has that."""
     card = card.replace("--to RESULTS", f"--to {plan.results.repo}")
-    if not (module := _LOCAL_MODULE.search(card)):
+    if not (module := LOCAL_MODULE.search(card)):
         return card
     repo = f"{plan.space.repo.partition('/')[0]}/{module[1]}"
     with hub_errors(repo, "space"):

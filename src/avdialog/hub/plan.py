@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from avdialog.base.errors import InputError
+from avdialog.base.errors import InputError, first_few
 from avdialog.base.paths import Location
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.registry import benchmark_class, open_suites
@@ -148,11 +148,10 @@ def make_plan(
     )
     if shipped.added:
         notes.append(f"Your own files that are uploaded: {', '.join(shipped.added)}.")
-    if others := shipped.left_out:
-        more = f" and {len(others) - _FILES_LISTED} more" if len(others) > _FILES_LISTED else ""
+    if shipped.left_out:
         notes.append(
             f"Not avdialog's own, and not uploaded unless you name them with --include: "
-            f"{', '.join(others[:_FILES_LISTED])}{more}."
+            f"{first_few(shipped.left_out, _FILES_LISTED)}."
         )
     if board and not plan.samples:
         notes.append(

@@ -15,7 +15,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined, select_autoes
 from markdown_it import MarkdownIt
 from packaging.requirements import Requirement
 
-from avdialog.base.errors import InputError
+from avdialog.base.errors import InputError, first_few
 from avdialog.base.paths import bundled_dir
 from avdialog.base.progress import print_status
 from avdialog.catalog.commands import uploadable
@@ -38,7 +38,7 @@ from avdialog.data.push import (
     public_repo_error,
     push_dataset,
 )
-from avdialog.hub.dataset_card import published_card
+from avdialog.hub.dataset_card import LOCAL_MODULE, published_card
 from avdialog.hub.eval_results import PROPOSAL, eval_yaml
 from avdialog.hub.plan import SPACES_A_DAY, TAG, DatasetUpload, HubRepo, PublishPlan, pip_url
 from avdialog.hub.wheel import WHEEL_NAME, Wheel, build_wheel
@@ -177,11 +177,9 @@ def _check_earlier_files(
         elif not path.startswith(f"{KEYS}/"):
             others.add(path)
     if others:
-        listed = ", ".join(sorted(others)[:20])
-        more = f" and {len(others) - 20} more" if len(others) > 20 else ""
         raise InputError(
             f"{target.repo} is private, and holds files from an earlier upload that may be your "
-            f"own: {listed}{more}.",
+            f"own: {first_few(sorted(others), 20)}.",
             "delete the Space, and a new one is made. If anyone may read them, make it public in "
             "its settings. Nothing was sent.",
         )
@@ -310,7 +308,7 @@ def _metric_files(plan: PublishPlan, name: str, wheel: Wheel) -> dict[str, bytes
     needs = _OWN_REQUIREMENT.sub(lambda line: f"{line[1]} @ {url}#sha256={wheel.sha256}", wanted)
     fields, text = _split_card(files["README.md"])
     repo, namespace = plan.metrics[name].repo, plan.space.repo.partition("/")[0]
-    text = re.sub(r'avdialog\.metric_path\("(\w+)"\)', rf'"{namespace}/\1"', text)
+    text = LOCAL_MODULE.sub(rf'"{namespace}/\1"', text)
     others = repo_url(namespace, "space")
     text = re.sub(r"\]\(\.\./(\w+)/README\.md\)", rf"]({others}/\1)", text)
     text = text if re.search(r"avdialog\.\w", text) else text.replace("import avdialog\n", "")

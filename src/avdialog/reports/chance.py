@@ -11,6 +11,7 @@ from avdialog.base.errors import InputError
 from avdialog.benchmarks.metric import ChanceLevel, Metric
 from avdialog.benchmarks.task import GUESSES
 from avdialog.reports.result import EvalResult
+from avdialog.reports.scores import WITHHELD
 from avdialog.scoring.statistics import FEWEST_GROUPS
 
 #: "same" cannot be told from chance, and "too few" has too few independent items to tell.
@@ -52,7 +53,7 @@ def no_chance_reason(result: EvalResult, name: str) -> str | None:
     if result in _FAILED:
         return f"the guesses could not be scored ({_FAILED[result]})"
     if result.inputs.items.keys() != result.tasks.keys():
-        return "the answers are withheld from this copy of the data"
+        return WITHHELD
     if not result.score(name):
         return "the run has no such score"
     benchmark, task = result.benchmark, name.partition(".")[0]

@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from avdialog.base.errors import first_few
 from avdialog.base.mappings import grouped
 from avdialog.benchmarks.metric import Display, Metric
 from avdialog.reports.chance import chance_levels, chance_notes, chance_text
@@ -309,9 +310,7 @@ class Overview:
                 if count == counts[name] and (count > 1 or len(self.benchmarks) == 1):
                     names.append(name)
                     left = {run: None for run in left if getattr(run, field) != name}
-        names += map(str, left)
-        more = len(names) - _MOST_NAMES
-        return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+        return first_few([*names, *map(str, left)], _MOST_NAMES)
 
 
 def _fitted(cells: Sequence[Sequence[str]], width: int) -> Iterator[list[str]]:

@@ -414,8 +414,7 @@ def score_title(name: str, approximate: Collection[str] = ()) -> str:
     >>> score_title("text_overall"), score_title("iq", ["iq"])
     ('Text overall', 'IQ (approximate)')
     """
-    words = detail_title(name).replace("_", " ")
-    title = words[0].upper() + words[1:]
+    title = plain_title(detail_title(name))
     return f"{title} (approximate)" if name in approximate else title
 
 

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from hashlib import file_digest, sha256
+from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +15,7 @@ import numpy as np
 from avdialog.base.errors import InputError, MediaError, UnavailableError, WithdrawnError
 from avdialog.base.paths import cache_dir
 from avdialog.base.progress import print_status
+from avdialog.base.readers import file_digest
 from avdialog.base.writers import digest, write_error, write_text
 from avdialog.benchmarks.views import TimelineView
 from avdialog.data.dataset import ItemFiles
@@ -195,10 +196,8 @@ class LinkedMediaStore(PageMediaStore):
 
 def _is_copy(path: Path) -> bool:
     """Return whether a file is named after its content, as `PageMediaStore.add` names it."""
-    if not (_STORED_NAME.fullmatch(path.name) and path.is_file()):
-        return False
-    with path.open("rb") as file:
-        return file_digest(file, sha256).hexdigest().startswith(path.stem)
+    is_named = bool(_STORED_NAME.fullmatch(path.name)) and path.is_file()
+    return is_named and file_digest(path).startswith(path.stem)
 
 
 class RunMedia:
