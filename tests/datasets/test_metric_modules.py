@@ -168,6 +168,16 @@ def test_the_rows_of_a_compute_that_fails_outlive_the_process():
     assert metric.compute(recogniser="none") == load("partner").compute(**rows, recogniser="none")
 
 
+def test_a_cache_that_cannot_be_written_does_not_hide_why_a_compute_failed(tmp_path, monkeypatch):
+    metric = load("partner")
+    metric.add(prediction="Red.", reference=REFERENCES["partner"])
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("AVDIALOG_CACHE", str(tmp_path / "file"))
+    with pytest.raises(avdialog.InputError, match="unknown keyword") as failed:
+        metric.compute(jugde="openai:j")
+    assert "could not be saved" in failed.value.__notes__[0]
+
+
 def test_partners_judge_asks_for_the_data(server):
     with pytest.raises(avdialog.InputError, match="add data=DATA"):
         load("partner").compute(

@@ -179,7 +179,7 @@ def _save_unscored(columns: _Columns) -> str:
     path = cache_dir() / "unscored" / f"{digest(rows)}.json"
     try:
         write_text(path, json.dumps(rows))
-    except OSError as error:
+    except InputError as error:
         return f"The added rows are kept for the next `compute`, but could not be saved: {error}"
     return (
         "The added rows are kept for the next `compute`. In a new process, first call "
