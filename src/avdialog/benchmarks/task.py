@@ -5,7 +5,7 @@ import json
 import math
 import random
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from numbers import Real
@@ -28,7 +28,7 @@ from avdialog.protocols.base import UNSPOKEN, Protocol, ProtocolName
 from avdialog.runs.journal import JournalRecord
 from avdialog.scoring.cues import Timeline
 from avdialog.scoring.figures import IntervalEstimate, score_row
-from avdialog.scoring.statistics import Estimate, Statistics, score_name, sparse_ratio
+from avdialog.scoring.statistics import Estimate, Statistics, score_name, sparse_means
 
 #: A task's chance level is measured in as many trials as give this many random replies.
 GUESSES = 600
@@ -253,7 +253,7 @@ class Task:
 
     def check_items(
         self, items: Sequence[Item], media: Mapping[str, MediaInfo]
-    ) -> list[DataProblem]:
+    ) -> Iterable[DataProblem]:
         """Return the problems of well-formed items, given what decoding their `media` showed."""
         return self.unscorable(items)
 
@@ -424,8 +424,4 @@ def _by_role(assessors: Sequence[Assessor]) -> dict[str, Assessor]:
 
 def _means(parts: Sequence[str], sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
     """Return the mean score in points, and the mean of each part over the items that have it."""
-    means = {SCORE: 100 * sums[SCORE] / sums["n"]}
-    for name in parts:
-        if sums[f"{name} n"][0]:
-            means[name] = sparse_ratio(sums[name], sums[f"{name} n"])
-    return means
+    return {SCORE: 100 * sums[SCORE] / sums["n"], **sparse_means(parts, sums)}

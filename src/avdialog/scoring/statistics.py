@@ -104,6 +104,11 @@ def sparse_ratio(above: Estimate, below: Estimate) -> Estimate:
     return np.divide(above, below, out=np.full_like(above, above[0] / below[0]), where=below > 0)
 
 
+def sparse_means(names: Iterable[str], sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
+    """Return each column's mean over the rows that have it, which the column `NAME n` counts."""
+    return {n: sparse_ratio(sums[n], sums[f"{n} n"]) for n in names if sums[f"{n} n"][0]}
+
+
 def mean_of(scores: Mapping[str, Estimate | None], names: Iterable[str]) -> Estimate | None:
     """Return the mean of the named scores, or None if one of them is absent or None."""
     values = [scores.get(name) for name in names]

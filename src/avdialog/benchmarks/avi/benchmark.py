@@ -12,13 +12,14 @@ from avdialog.benchmarks.avi.judges import FENSE, OFFICIAL_FENSE, REWRITE, Fense
 from avdialog.benchmarks.avi.prompts import OfficialPrompts, OwnPrompts, read_prompts
 from avdialog.benchmarks.avi.scoring import scores as scoring
 from avdialog.benchmarks.avi.tasks import (
-    CHECK_PREFIX,
     DESCRIPTIONS,
     SCHEMA,
     STAGES,
     TASKS,
     folder_of,
+    is_check,
     is_ignored_check,
+    question_id,
 )
 from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.data_format import DataFormat
@@ -28,7 +29,7 @@ from avdialog.benchmarks.published import PaperComparison
 from avdialog.benchmarks.task import Task
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.views import PredictionView
-from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
+from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
 from avdialog.models.base import Attachment, Message
@@ -108,6 +109,7 @@ class AviTask(Task):
 
     benchmark: "Avi"
     random_reply = staticmethod(scoring.random_reply)
+    check_items = staticmethod(rows.check_items)
     reference_view = staticmethod(scoring.reference_view)
 
     def __init__(self, name: str) -> None:
@@ -121,12 +123,8 @@ class AviTask(Task):
 
     def narrow(self, items: Sequence[Item], wanted: Callable[[Item], bool]) -> Sequence[Item]:
         # A check may have a subtask of its own, and is scored with its question.
-        def question(item: Item) -> tuple[str, str]:
-            return folder_of(item.key), item.hidden["id"].removeprefix(CHECK_PREFIX)
-
-        formal = (item for item in items if not item.hidden["id"].startswith(CHECK_PREFIX))
-        kept = set(map(question, filter(wanted, formal)))
-        return [item for item in items if question(item) in kept]
+        kept = {question_id(item) for item in items if not is_check(item) and wanted(item)}
+        return [item for item in items if question_id(item) in kept]
 
     def messages(self, item: Item, files: ItemFiles, variant: str = "") -> tuple[Message, ...]:
         prompts = self.benchmark.prompts
@@ -141,11 +139,6 @@ class AviTask(Task):
 
     def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
         return scoring.task_statistics(self.name, items, outputs, self.settings.is_strict)
-
-    def check_items(
-        self, items: Sequence[Item], media: Mapping[str, MediaInfo]
-    ) -> list[DataProblem]:
-        return list(rows.check_items(items, media))
 
     def prediction_views(
         self, items: Sequence[Item], outputs: TrialOutputs, variant: str = ""
@@ -216,8 +209,8 @@ class Avi(Benchmark):
     def tasks_behind(self, aggregate: str, run: ScoringInputs) -> Sequence[str]:
         first_three = [task for tasks in list(STAGES.values())[:3] for task in tasks]
         behind = {**STAGES, **dict.fromkeys(("L1", "L2", "L3"), first_three)}
-        behind["audio_dominant"] = scoring.AUDIO_DOMINANT
-        behind["visual_dominant"] = scoring.VISUAL_DOMINANT
+        behind["audio_dominant"] = list(scoring.AUDIO_DOMINANT)
+        behind["visual_dominant"] = list(scoring.VISUAL_DOMINANT)
         return behind.get(aggregate, self.task_names)
 
     def model_overrides(self) -> dict[str, Any]:

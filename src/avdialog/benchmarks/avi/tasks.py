@@ -78,6 +78,15 @@ def folder_of(key: str) -> str:
     return key.partition("/")[0]
 
 
+def is_check(item: Item) -> bool:
+    return bool(item.hidden["id"].startswith(CHECK_PREFIX))
+
+
+def question_id(item: Item) -> tuple[str, str]:
+    """Return the folder and id that a formal question shares with its check."""
+    return folder_of(item.key), item.hidden["id"].removeprefix(CHECK_PREFIX)
+
+
 def is_ignored_check(item: Item) -> bool:
     """Return whether no rules score this row: a void check, except in AVSQA."""
     return bool(item.hidden.get("void")) and item.task != "AVSQA"

@@ -19,7 +19,6 @@ from avdialog.benchmarks.streams.data_format import StreamDataFormat
 from avdialog.benchmarks.streams.tables import TERMS
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.views import PredictionView, ReferenceView, TimelineView
-from avdialog.data.dataset import DataProblem, MediaInfo
 from avdialog.data.items import Item
 from avdialog.protocols.base import StreamSettings
 from avdialog.runs.journal import JournalRecord
@@ -84,6 +83,7 @@ class DiveTask(StreamTask):
     """A stream with slots in which the model should speak or keep silent."""
 
     statistics = staticmethod(scoring.task_statistics)
+    check_items = staticmethod(rows.check_items)
 
     def __init__(self, name: str) -> None:
         metrics = Metric(SCORE, _OVERALL), *_PARTS
@@ -93,11 +93,6 @@ class DiveTask(StreamTask):
 
     def random_reply(self, item: Item, rng: random.Random) -> str:
         return rng.choice(_GUESSES)
-
-    def check_items(
-        self, items: Sequence[Item], media: Mapping[str, MediaInfo]
-    ) -> list[DataProblem]:
-        return list(rows.check_items(items, media))
 
     def reference_view(self, item: Item) -> ReferenceView:
         lines = (

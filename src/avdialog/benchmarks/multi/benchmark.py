@@ -19,7 +19,7 @@ from avdialog.benchmarks.multi.tasks import CHOICES, DIALOGUE, MEMORY, SCHEMA, S
 from avdialog.benchmarks.task import Task
 from avdialog.benchmarks.trials import ScoringInputs, TrialOutputs
 from avdialog.benchmarks.views import PredictionView, ReferenceView
-from avdialog.data.dataset import DataProblem, ItemFiles, MediaInfo
+from avdialog.data.dataset import ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.speech import (
     DEFAULT_RECOGNISER,
@@ -112,6 +112,7 @@ class MultiTask(Task):
     benchmark: "Multi"
     takes_speech = True
     breakdown_fields = ("lang", "topic")
+    check_items = staticmethod(rows.check_items)
 
     def bind(self, benchmark: Any) -> Self:
         task = super().bind(benchmark)
@@ -131,11 +132,6 @@ class MultiTask(Task):
         lang = conditions.get("lang", "all")
         chosen = [item for item in items if lang in ("all", item.inputs["lang"])]
         return super().required_items(chosen, conditions)
-
-    def check_items(
-        self, items: Sequence[Item], media: Mapping[str, MediaInfo]
-    ) -> list[DataProblem]:
-        return list(rows.check_items(items, media))
 
 
 class ChoiceTask(MultiTask):

@@ -19,11 +19,11 @@ from avdialog.benchmarks.partner.scoring import scores as scoring
 from avdialog.benchmarks.partner.scoring.checked import checked_verdicts
 from avdialog.benchmarks.partner.scoring.diagnostics import compare_systems, diagnostics
 from avdialog.benchmarks.partner.tasks import EARLY_EVIDENCE, NEXT_TURN, SCHEMA
-from avdialog.benchmarks.predictions import Predictions
+from avdialog.benchmarks.predictions import Predictions, RowShape
 from avdialog.benchmarks.task import Task
 from avdialog.benchmarks.trials import ScoringInputs
 from avdialog.benchmarks.views import ReferenceView
-from avdialog.data.dataset import DataProblem, Dataset, ItemFiles, MediaInfo
+from avdialog.data.dataset import Dataset, ItemFiles
 from avdialog.data.items import Item
 from avdialog.judging.assessor import Assessor
 from avdialog.media.decoder import check_decoder
@@ -137,8 +137,6 @@ class PartnerFormat(DataFormat):
     is_layout = staticmethod(rows.is_layout)
     read_layout = staticmethod(rows.read_layout)
     read_reference = staticmethod(rows.from_reference)
-    read_metric_predictions = staticmethod(predictions.read_metric_predictions)
-    read_predictions = staticmethod(predictions.read_predictions)
     check_inputs = staticmethod(rows.check_inputs)
 
     def with_arms(
@@ -156,6 +154,10 @@ class PartnerFormat(DataFormat):
             for r in super().own_answers(records, known.values())
         ]
 
+    @property
+    def _shape(self) -> RowShape:
+        return predictions.SHAPE
+
 
 class NextTurnTask(Task):
     """One spoken turn that continues a conversation on video."""
@@ -164,6 +166,7 @@ class NextTurnTask(Task):
     breakdown_fields = ("iq_tags", "twin")
     statistics = staticmethod(scoring.task_statistics)
     prediction_views = staticmethod(scoring.prediction_views)
+    check_items = staticmethod(rows.check_items)
 
     def __init__(self, name: str, title: str, description: str) -> None:
         judges = ContentJudge(), ProsodyJudge()
@@ -213,11 +216,6 @@ class NextTurnTask(Task):
     ) -> dict[str, IntervalEstimate]:
         halves = score_row(statistics, self.name, {name: name for name in _HALVES})
         return super().breakdown_row(items, statistics) | halves
-
-    def check_items(
-        self, items: Sequence[Item], media: Mapping[str, MediaInfo]
-    ) -> list[DataProblem]:
-        return list(rows.check_items(items, media))
 
     def reference_view(self, item: Item) -> ReferenceView:
         hidden = item.hidden

@@ -36,7 +36,7 @@ from avdialog.benchmarks.turn_taking.tasks import (
     is_covered,
 )
 from avdialog.benchmarks.views import PredictionView, ReferenceView
-from avdialog.data.dataset import DataProblem, Dataset, MediaInfo
+from avdialog.data.dataset import Dataset
 from avdialog.data.items import Item
 from avdialog.judging.assessor import NONE, Assessor
 from avdialog.models.client import LLMClient
@@ -125,6 +125,8 @@ class TurnTakingFormat(StreamDataFormat):
 class TurnTakingTask(StreamTask):
     """A stream of sound alone, in which the user does one thing that the model must handle."""
 
+    check_items = staticmethod(rows.check_items)
+
     def __init__(self, name: str) -> None:
         takeover = Metric(
             official.TAKEOVER,
@@ -159,11 +161,6 @@ class TurnTakingTask(StreamTask):
 
     def statistics(self, items: Sequence[Item], outputs: TrialOutputs) -> Statistics:
         return scoring.task_statistics(items, outputs, self.settings.rules)
-
-    def check_items(
-        self, items: Sequence[Item], media: Mapping[str, MediaInfo]
-    ) -> list[DataProblem]:
-        return list(rows.check_items(items, media))
 
     def reference_view(self, item: Item) -> ReferenceView:
         is_strict = is_covered(item, "strict")

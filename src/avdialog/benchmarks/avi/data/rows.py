@@ -22,6 +22,8 @@ from avdialog.benchmarks.avi.tasks import (
     TASKS,
     candidates_column,
     folder_of,
+    is_check,
+    question_id,
 )
 from avdialog.data.dataset import (
     DataProblem,
@@ -346,9 +348,7 @@ def check_items(items: Sequence[Item], media: Mapping[str, MediaInfo]) -> Iterat
         if not item.hidden:
             continue
         yield from _label_findings(item, media)
-        identifier = item.hidden["id"]
-        formal = folder_of(item.key), identifier.removeprefix(CHECK_PREFIX)
-        if identifier.startswith(CHECK_PREFIX) and formal not in ids:
+        if is_check(item) and (formal := question_id(item)) not in ids:
             cause = f'it is a check on "{formal[1]}", which no row has.'
             yield DataProblem(item, cause, "correct the id.")
         if item.inputs["options_key"] and item.inputs["options"] is None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from avdialog.benchmarks.avi.scoring.case import UNANSWERED, ScoringCase, counted_cases, percent
 from avdialog.benchmarks.avi.scoring.synonyms import as_asked, has_synonyms, reworded
-from avdialog.benchmarks.avi.tasks import CHECK_PREFIX, folder_of, is_ignored_check
+from avdialog.benchmarks.avi.tasks import is_check, is_ignored_check, question_id
 from avdialog.benchmarks.views import PredictionView
 from avdialog.scoring.answers import normalise, parse_choices, parse_count, stated_answer
 from avdialog.scoring.statistics import Estimate, Statistics
@@ -36,11 +36,11 @@ def choice_statistics(cases: Sequence[ScoringCase], strict: bool) -> Statistics:
     statistics = Statistics(partial(_reduce, strict=strict))
     right, zeroed = _strict_results(cases, statistics) if strict else _official_results(cases)
     # A formal question cannot be scored while its check is not answered.
-    waiting = {_question_id(case) for case in cases if case.left_out and _is_scored_check(case)}
+    waiting = {question_id(case.item) for case in cases if case.left_out and _is_scored_check(case)}
     statistics.counts["zeroed_by_check"] = 0
     for case in cases:
         key = case.item.key
-        if key in right and not (waiting and _question_id(case) in waiting):
+        if key in right and not (waiting and question_id(case.item) in waiting):
             statistics.add(case.item.group, {"right": right[key] and key not in zeroed}, key)
             statistics.counts["zeroed_by_check"] += right[key] and key in zeroed
     return statistics
@@ -52,16 +52,16 @@ def choice_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, Predic
     views: dict[str, PredictionView] = {}
     pairs = defaultdict(list)
     for case in cases:
-        pairs[_question_id(case)].append(case)
+        pairs[question_id(case.item)].append(case)
     for case in counted_cases(cases, strict):
         void = case.item.hidden.get("void") if strict else is_ignored_check(case.item)
-        if void and _is_check(case):
+        if void and is_check(case.item):
             views[case.item.key] = PredictionView(remark="A void check, which changes no score.")
             continue
         text, right = _strict_answer(case) if strict else _official_answer(case)
         if text is None:
             view = UNANSWERED
-        elif _is_check(case):
+        elif is_check(case.item):
             remark = "A check: it earns nothing, and if it is wrong its question scores 0."
             view = PredictionView(text, "right" if right else "wrong", remark=remark)
         elif right and case.item.key in zeroed:
@@ -69,12 +69,13 @@ def choice_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, Predic
             view = PredictionView(text, remark=remark, check="zeroed")
         else:
             view = PredictionView(text)
-        others = [each for each in pairs[_question_id(case)] if _is_check(each) != _is_check(case)]
-        if _is_check(case) and not right:
+        pair = pairs[question_id(case.item)]
+        others = [each for each in pair if is_check(each.item) != is_check(case.item)]
+        if is_check(case.item) and not right:
             view = replace(view, check="failed")
         if any(other.left_out and _is_scored_check(other) for other in others):
             view = replace(view, remark="It has no score until its check is answered.")
-        heading = "Its question" if _is_check(case) else "Its check"
+        heading = "Its question" if is_check(case.item) else "Its check"
         views[case.item.key] = replace(view, linked=[(heading, each.item.key) for each in others])
     return views
 
@@ -88,28 +89,19 @@ def _reduce(sums: Mapping[str, Estimate], strict: bool) -> dict[str, Estimate]:
     return {"score": percent(sums["right"] / sums["n"], strict)}
 
 
-def _is_check(case: ScoringCase) -> bool:
-    return bool(case.item.hidden["id"].startswith(CHECK_PREFIX))
-
-
 def _is_scored_check(case: ScoringCase) -> bool:
-    return _is_check(case) and not case.item.hidden.get("void")
-
-
-def _question_id(case: ScoringCase) -> tuple[str, str]:
-    """Return the folder and id that a formal question shares with its check."""
-    return folder_of(case.item.key), case.item.hidden["id"].removeprefix(CHECK_PREFIX)
+    return is_check(case.item) and not case.item.hidden.get("void")
 
 
 def _official_results(cases: Sequence[ScoringCase]) -> tuple[_RightByKey, set[str]]:
     """Return which formal questions are right, and the keys that a wrong check zeroes."""
-    void = {_question_id(case) for case in cases if is_ignored_check(case.item)}
+    void = {question_id(case.item) for case in cases if is_ignored_check(case.item)}
     right: _RightByKey = {}
     first_formal: dict[tuple[str, str], str] = {}
     zeroed = set()
     for case in counted_cases(cases, strict=False):
-        subject = _question_id(case)
-        if not _is_check(case):
+        subject = question_id(case.item)
+        if not is_check(case.item):
             right[case.item.key] = _official_answer(case).right
             first_formal.setdefault(subject, case.item.key)
         elif subject in first_formal and subject not in void and not _official_answer(case).right:
@@ -159,12 +151,12 @@ def _strict_results(
             continue
         answer, mark = _strict_answer(case)
         statistics.counts["unanswered"] += answer is None
-        if not _is_check(case):
+        if not is_check(case.item):
             right[case.item.key] = mark
         elif not mark:
-            unconfirmed.add(_question_id(case))
+            unconfirmed.add(question_id(case.item))
     return right, {
-        case.item.key for case in cases if unconfirmed and _question_id(case) in unconfirmed
+        case.item.key for case in cases if unconfirmed and question_id(case.item) in unconfirmed
     }
 
 
