@@ -34,6 +34,10 @@ class TrialOutputs:
         """Count the items that saved predictions leave out. A run of our own leaves none out."""
         return sum(item.key not in self.replies for item in items) if self.imported else 0
 
+    def earning_reply(self, item: Item) -> JournalRecord | None:
+        """Return an item's reply, or None if it is missing or forfeited."""
+        return None if item.key in self.forfeited else self.replies.get(item.key)
+
     def why_unjudged(self, role: str) -> str | None:
         """Return why there are no verdicts in `role`, or None if there are."""
         if role in self.unavailable:

@@ -2,11 +2,10 @@
 
 import re
 
-from avdialog.scoring.answers.text import DIGITS
+from avdialog.scoring.answers.text import DIGITS, TENS
 
 _SMALL = list(DIGITS)
-_TENS = dict(enumerate(("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty"), 2))
-_TENS[9] = "ninety"
+_TENS = {number // 10: name for name, number in TENS.items()}
 _SCALES = {10**12: "trillion", 10**9: "billion", 10**6: "million", 1000: "thousand", 100: "hundred"}
 _ORDINALS = {
     "one": "first",

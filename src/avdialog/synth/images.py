@@ -46,7 +46,6 @@ _FORMS = {
 }
 FORMS = tuple(_FORMS)
 
-_OVERSAMPLING = 4
 _RIM = 1  # pixels of a darker shade, without which yellow fades into a pale backdrop
 
 #: Gives shapes, in pixels about the piece's place, or an RGBA picture to be centred on it.
@@ -111,7 +110,7 @@ def render_shapes(
 @lru_cache(maxsize=64)
 def shape_image(form: str, colour: str, size: int, angle: float = 0.0) -> Image.Image:
     """Return an RGBA image of one shape. It is cached: do not change it."""
-    side, rim = size * _OVERSAMPLING, _RIM * _OVERSAMPLING
+    side, rim = size * OVERSAMPLING, _RIM * OVERSAMPLING
     (shape,) = rotate_shapes([_FORMS[form]], angle)
     scale = (side - rim) / 100
     points = [(side / 2 + x * scale, side / 2 + y * scale) for x, y in shape.points]
@@ -120,7 +119,7 @@ def shape_image(form: str, colour: str, size: int, angle: float = 0.0) -> Image.
     pen = ImageDraw.Draw(image)
     pen.polygon(points, fill)
     pen.line(points, tuple(round(0.75 * channel) for channel in fill), rim)
-    return image.reduce(_OVERSAMPLING)
+    return image.reduce(OVERSAMPLING)
 
 
 class CollagePiece(NamedTuple):

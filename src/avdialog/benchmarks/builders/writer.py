@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 
 from avdialog.base.errors import InputError, MediaError
 from avdialog.base.progress import AdvanceProgress, progress
+from avdialog.base.readers import file_digest
 from avdialog.base.writers import atomic_folder, write_json, write_text
 from avdialog.benchmarks.builders.card import render_card
 from avdialog.benchmarks.builders.rows import Example, RowFormat
@@ -79,11 +80,8 @@ def write_dataset(
 
 
 def _digest_files(folder: Path) -> str:
-    whole = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        with path.open("rb") as file:
-            whole.update(hashlib.file_digest(file, "sha256").digest())
-    return whole.hexdigest()[:16]
+    digests = "".join(map(file_digest, sorted(folder.iterdir())))
+    return hashlib.sha256(bytes.fromhex(digests)).hexdigest()[:16]
 
 
 @contextmanager

@@ -212,8 +212,7 @@ class TableTask(Task):
         return f"{letter}{item.hidden['options'][picked]}"
 
     def _text(self, item: Item, outputs: TrialOutputs) -> str | None:
-        reply = outputs.replies.get(item.key)
-        if reply is None or item.key in outputs.forfeited:
+        if (reply := outputs.earning_reply(item)) is None:
             return None
         as_written = self.benchmark.is_official and outputs.saved
         text: str | None = reply.output.get("raw" if as_written else "text", reply.output["text"])

@@ -131,7 +131,7 @@ def instance_results(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[I
     for item in items:
         if item.key in outputs.left_out:
             continue
-        reply = None if item.key in outputs.forfeited else outputs.replies.get(item.key)
+        reply = outputs.earning_reply(item)
         match, right, reasons = match_reply(item, reply), {}, {}
         for slot in match.answers:
             if graded and QUALITY in outputs.verdicts:

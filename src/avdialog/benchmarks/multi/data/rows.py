@@ -9,6 +9,7 @@ from typing import Any
 
 from avdialog.base.errors import InputError
 from avdialog.base.labels import UNDETERMINED, normalise_label, parse_language
+from avdialog.benchmarks.breakdowns import FIELDS
 from avdialog.benchmarks.multi.data.option_order import (
     legacy_shuffle,
     option_rng,
@@ -60,7 +61,6 @@ _ROW_FIELDS = (
     *("difficulty", "cue", "transcript"),
     *("profile", "topic", "opening", "voice", "script", "probe"),
 )
-_BREAKDOWNS = ("difficulty", "subtask")
 _PROBE_FIELDS = ("turn", "distance", "accept", "reject", "about", "other", "candidates")
 Parts = dict[str, Any]
 
@@ -126,7 +126,7 @@ def with_breakdowns(item: Item, fields: Mapping[str, Any]) -> Item:
 
     `to_item` leaves them out: reading them would change the fingerprints of users' stored rows.
     """
-    given = {name: fields[name] for name in _BREAKDOWNS if isinstance(fields.get(name), str)}
+    given = {name: fields[name] for name in FIELDS if isinstance(fields.get(name), str)}
     return replace(item, hidden={**given, **item.hidden})
 
 

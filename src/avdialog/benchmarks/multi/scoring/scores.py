@@ -281,8 +281,8 @@ def recall_results(items: Sequence[Item], outputs: TrialOutputs) -> Iterator[Rec
     for item in items:
         if item.key in outputs.left_out:
             continue
-        probe, reply = item.hidden["probe"], outputs.replies.get(item.key)
-        turns = turns_of(reply) if reply and item.key not in outputs.forfeited else []
+        probe, reply = item.hidden["probe"], outputs.earning_reply(item)
+        turns = turns_of(reply) if reply else []
         text = turns[probe["turn"] - 1].reply if len(turns) >= probe["turn"] else ""
         check = check_recall(text, probe)
         yield RecallResult(item, probe["distance"], 100.0 * check.right, 100.0 * check.gives_value)

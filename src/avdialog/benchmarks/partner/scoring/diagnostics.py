@@ -34,6 +34,7 @@ from avdialog.data.items import first_groups
 from avdialog.models.base import TRUNCATION_NOTES
 from avdialog.models.settings import components, system_of
 from avdialog.runs.manifest import Manifest
+from avdialog.scoring.differences import bonferroni_level
 from avdialog.scoring.figures import (
     PERCENT,
     DetailTable,
@@ -195,7 +196,7 @@ def find_cliff(
 ) -> tuple[dict[str, dict[str, IntervalEstimate]], int | None]:
     """Return the table's rows, and the greatest length that significantly beats the longest."""
     *shorter, longest = scores
-    bounds, level = PERCENT if metric == ACCURACY else RANGE, 100 - 5 / len(shorter)
+    bounds, level = PERCENT if metric == ACCURACY else RANGE, bonferroni_level(len(shorter))
     rows = {
         _length_label(length): {metric: bootstrap_mean(some, bounds)}
         for length, some in scores.items()

@@ -18,7 +18,7 @@ from avdialog.judging.rubric import REPLY_STEP
 from avdialog.scoring.answers import Checks, read_checks
 from avdialog.scoring.figures import PERCENT
 from avdialog.scoring.ratings import LEVELS, POINTS, RANGE
-from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
+from avdialog.scoring.statistics import Estimate, Statistics, sparse_means
 
 IQ, EQ_L, EQ_P = "iq", "linguistic_eq", "prosodic_eq"
 GROUPS = {IQ: IQ_TAGS, EQ_L: LINGUISTIC, EQ_P: PROSODIC}
@@ -143,8 +143,7 @@ def statistics_of(results: Sequence[ItemScores]) -> Statistics:
 
 
 def _reduce(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    scored = (name for name in _MEASURES if sums[f"{name} n"][0])
-    means = {name: sparse_ratio(sums[name], sums[f"{name} n"]) for name in scored}
+    means = sparse_means(_MEASURES, sums)
     return means | _totals(means)
 
 

@@ -135,7 +135,7 @@ def exchanges(items: Sequence[Item], outputs: TrialOutputs, rules: Rules) -> Ite
     """Yield each instance of one trial that the rules cover, and that is not left out."""
     for item in items:
         if is_covered(item, rules) and item.key not in outputs.left_out:
-            reply = None if item.key in outputs.forfeited else outputs.replies.get(item.key)
+            reply = outputs.earning_reply(item)
             yield Exchange(item, reply.output if reply else None)
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 import numpy as np
@@ -18,7 +19,7 @@ from avdialog.benchmarks.turn_taking.tasks import INTERRUPTION, TASKS, Rules, is
 from avdialog.data.items import Item
 from avdialog.scoring.cues import Span
 from avdialog.scoring.figures import percentiles
-from avdialog.scoring.statistics import Estimate, Statistics, sparse_ratio
+from avdialog.scoring.statistics import Estimate, Statistics, sparse_means
 from avdialog.scoring.timing import SECONDS_A_WORD
 
 YIELD, TALK_OVER, UNTESTED = "yield_latency", "talk_over", "untested"
@@ -59,7 +60,8 @@ def figures(exchange: Exchange, outputs: TrialOutputs, rules: Rules) -> Mapping[
 
 def statistics_of(measured: Iterable[tuple[Item, Mapping[str, float | None]]]) -> Statistics:
     """Return the statistics of each figure's mean, over the instances that have it."""
-    statistics = Statistics(_means, bounds_of=_BOUNDS, counts=Counter({UNTESTED: 0}))
+    means = partial(sparse_means, _FIGURES)
+    statistics = Statistics(means, bounds_of=_BOUNDS, counts=Counter({UNTESTED: 0}))
     for item, values in measured:
         row = {name: values.get(name) or 0 for name in _FIGURES}
         row |= {f"{name} n": values.get(name) is not None for name in _FIGURES}
@@ -72,10 +74,6 @@ def statistics_of(measured: Iterable[tuple[Item, Mapping[str, float | None]]]) -
             "ended before the user's sound"
         )
     return statistics
-
-
-def _means(sums: Mapping[str, Estimate]) -> dict[str, Estimate]:
-    return {n: sparse_ratio(sums[n], sums[f"{n} n"]) for n in _FIGURES if sums[f"{n} n"][0]}
 
 
 def task_statistics(items: Sequence[Item], outputs: TrialOutputs, rules: Rules) -> Statistics:
