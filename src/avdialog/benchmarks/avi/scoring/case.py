@@ -3,10 +3,12 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from avdialog.base.errors import first_few
 from avdialog.benchmarks.views import MediaHighlight, PredictionView
 from avdialog.data.items import Item
 from avdialog.runs.journal import JournalRecord
@@ -14,7 +16,7 @@ from avdialog.scoring.statistics import Estimate
 
 Row = dict[str, float]
 UNANSWERED = PredictionView(outcome="unanswered")
-_KEYS_SHOWN = 5
+format_keys = partial(first_few, most=5)
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,12 +69,6 @@ def percent(fraction: Estimate, strict: bool) -> Estimate:
 def instance_score(squared_error: Estimate, count: Estimate, steepness: float) -> Estimate:
     """Return 1 - tanh(steepness x RMSE)."""
     return 1 - np.tanh(steepness * np.sqrt(squared_error / np.maximum(count, 1)))
-
-
-def format_keys(keys: Sequence[str]) -> str:
-    """List the first few item keys for a message, and count the rest."""
-    more = len(keys) - _KEYS_SHOWN
-    return ", ".join(keys[:_KEYS_SHOWN]) + (f" and {more} more" if more > 0 else "")
 
 
 def official_crash_reason(cause: str, keys: Sequence[str]) -> str | None:
