@@ -286,6 +286,16 @@ def test_a_withheld_copy_is_no_reference(data, tmp_path):
         open_board(tmp_path / "results", [tmp_path / "open"])
 
 
+def test_equal_scores_have_equal_ranks_however_many_others_an_entry_has():
+    def entry(name, value, more):
+        scores = dict.fromkeys(["x", *more], Score(value, value - 4, value + 4))
+        known = name, "m", None, "avi", Signature("avi", ()), True, [], scores, [], False, None, []
+        return BoardEntry(*known, groups={"x": 20})
+
+    ranks = rank_entries([entry("a", 60, ""), entry("b", 60, "abcdefg"), entry("c", 51, "")], "x")
+    assert ranks["a"] == ranks["b"]
+
+
 @given(st.lists(st.lists(st.integers(0, 20), min_size=3, max_size=3).map(sorted)), st.booleans())
 def test_places_lie_apart_only_where_intervals_do(spans, lower):
     def entry(number, low, value, high):

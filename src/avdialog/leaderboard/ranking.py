@@ -126,10 +126,13 @@ def rank_entries(
 ) -> dict[str, Rank]:
     """Rank by id those comparable entries that are complete and have an interval in a column."""
     sign = -1 if lower_is_better else 1
+    complete = [entry for entry in entries if entry.complete]
+    # One level for all, or equal scores would rank apart. No pair has more scores to test.
+    level = bonferroni_level(max((len(entry.scores) for entry in complete), default=1))
     intervals = {
         entry.id: sorted(sign * end for end in interval)
-        for entry in entries
-        if entry.complete and (interval := _joint_interval(entry, column))
+        for entry in complete
+        if (interval := _joint_interval(entry, column, level))
     }
     lows, highs = (sorted(each[end] for each in intervals.values()) for end in range(2))
     return {
@@ -138,7 +141,7 @@ def rank_entries(
     }
 
 
-def _joint_interval(entry: BoardEntry, column: str) -> tuple[float, float] | None:
+def _joint_interval(entry: BoardEntry, column: str, level: float) -> tuple[float, float] | None:
     """Widen a score's interval to the level at which a comparison tests it.
 
     A difference varies by no more than its two scores together. So two such intervals lie apart
@@ -149,7 +152,6 @@ def _joint_interval(entry: BoardEntry, column: str) -> tuple[float, float] | Non
         return None
     if (groups := entry.groups.get(column, 0)) < FEWEST_GROUPS:
         return float("-inf"), float("inf")
-    level = bonferroni_level(len(entry.scores))
     scale = t_quantile(groups - 1, level) / t_quantile(groups - 1)
     down, up = score.value - score.low, score.high - score.value
     return score.value - scale * down, score.value + scale * up
