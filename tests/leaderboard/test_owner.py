@@ -8,6 +8,7 @@ from aiohttp import web
 
 import avdialog
 from avdialog.leaderboard.board import open_board
+from avdialog.leaderboard.page.plots import interval_plot
 from avdialog.leaderboard.views import BoardViews
 from support.boards import edited, submitted
 from support.commands import cli, model_file
@@ -82,9 +83,19 @@ def test_scores_are_marked_until_the_owner_has_judged(run, data, judge, tmp_path
     assert sorted(len(sounds_in(body)) for body in server.bodies) == [0, 0, 1, 1]
     assert "So." not in "".join(f.read_text() for f in (tmp_path / "results").glob("judged/*"))
 
+    def as_text(record):
+        record["name"] = "text"
+        del record["manifest"]["assessors"]["acoustic"], record["verdicts"]["acoustic"]
+
+    edited(next((tmp_path / "results").glob("mute*")), as_text)
+    reason = BoardViews(open_board(tmp_path / "results", [data])).table("multi").by_reason
+    assert "2 of its 3 complete entries lack a score" in reason
+    assert ": in 1 of them, " in reason
+
 
 def test_a_speaking_and_a_text_model_share_a_table(run, data, cast, tmp_path):
     cast.model, options = lambda body: "Go on.", {"data": data, "settings": cast.settings}
+    cast.judge = lambda body: verdict(body, 3 if body["model"] == "other" else 5)
     for name, judge in (("text", "openai:kind"), ("other", "openai:other")):
         avdialog.run("multi", "openai:model", tmp_path / name, judge=judge, **options)
     board = open_board(tmp_path / "results", [data])
@@ -98,8 +109,13 @@ def test_a_speaking_and_a_text_model_share_a_table(run, data, cast, tmp_path):
         ("other", None),
     ]
     assert "2 of its 3 complete entries lack a score" in table.by_reason
-    assert [row.rank for row in views.table("multi", by="dialogue").rows] == [1, None, None]
-    assert views.compare(*ids[:2]).caution == ""
+    by_total = [(row.name, row.rank) for row in views.table("multi", by="dialogue").rows]
+    assert by_total == [("run", 1), ("text", None), ("other", None)]
+    assert (views.compare(*ids[:2]).caution, views.compare(*ids[:2]).differences) == ("", [])
+    assert "all hold together" not in views.compare(*ids[:2]).notes[0]
+    spoken = views.table("multi", by="dialogue")
+    band = interval_plot(spoken, spoken.rows)["layer"][0]["encoding"]
+    assert (band["x"]["datum"], band["x2"]["datum"]) == (20, 20)
     assert "judged differently" in views.compare(*ids[1:]).caution
 
 

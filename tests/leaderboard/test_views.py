@@ -83,6 +83,17 @@ def test_a_chance_level_on_private_labels_has_no_decimals(board, enter):
         assert column.chance_text.startswith(f"≈{column.chance:.0f}: ")
 
 
+def test_a_scorers_error_on_a_guess_reaches_no_visitor(board, enter, monkeypatch):
+    def fail(*args):
+        raise avdialog.InputError('the scorer failed (KeyError: "SECRET").')
+
+    enter("m")
+    monkeypatch.setattr(benchmark_class("avi"), "chance_levels", fail)
+    table = BoardViews(board).table("avi")
+    assert table.columns[0].chance_text == "none, as the guesses could not be scored."
+    assert "SECRET" not in text_of(table)
+
+
 def test_the_main_table_is_not_that_of_the_baselines(board, enter):
     for name in "abc":
         enter(name, 10, change=as_baseline)
@@ -243,7 +254,7 @@ def test_dives_baselines_share_a_table_with_false_alarms_and_percentiles(tmp_pat
     for name in ("silent", "endless", "rhythm", "random"):
         avdialog.run("dive", f"baseline:{name}", tmp_path / name, data=data)
         submitted(tmp_path / name, tmp_path / "results", name)
-    views = BoardViews(open_board(tmp_path / "results", [data]))
+    views = BoardViews(board := open_board(tmp_path / "results", [data]))
     table = views.table("dive")
     assert (len(views.tables("dive")), [row.rank for row in table.rows]) == (1, [1] * 4)
     rows = {row.name: row for row in table.rows}
@@ -261,6 +272,10 @@ def test_dives_baselines_share_a_table_with_false_alarms_and_percentiles(tmp_pat
         True,
     )
     assert table.columns[0].chance is not None
+    timed = next(column for column in table.columns if column.name == "latency_p95")
+    assert timed.chance_text.startswith("none is worked out")
+    counts = [entry.items for entry in board.entries("dive") if "latency_p95" in entry.items]
+    assert any(0 < each["latency_p95"] < each["overall"] for each in counts), counts
 
 
 def test_every_missing_score_and_mark_is_explained(tmp_path):

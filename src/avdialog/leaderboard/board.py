@@ -93,7 +93,7 @@ class _CachedEntry:
 
 
 #: Raise it when an entry gains a field, so that cached ones are scored again.
-_ENTRY_VERSION = 3
+_ENTRY_VERSION = 4
 _CACHE = TypeAdapter(dict[str, _CachedEntry])
 _UNSEALED = "has no seal of the owner's, so its verdicts are ignored. `avdialog seal` gives one."
 _NOT_JUDGED = "The owner's verdicts on it cannot be read, so they are not used."

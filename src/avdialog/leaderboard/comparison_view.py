@@ -10,6 +10,7 @@ from avdialog.leaderboard.ranking import BoardEntry, deciding_roles, unlike_role
 from avdialog.leaderboard.table_view import GroupView, decimals
 from avdialog.leaderboard.tables import column_names, condition_differences
 from avdialog.leaderboard.view_types import ComparedScore, ComparisonView
+from avdialog.reports.conditions import assessor_roles
 from avdialog.reports.legend import describe
 from avdialog.reports.run_diff import ASKING
 from avdialog.scoring.statistics import FEWEST_GROUPS
@@ -36,9 +37,12 @@ def compare_entries(
     """Compare two entries of a benchmark, whose tables are `views`."""
     benchmark, same_table = views[0].benchmark, views[0] is views[1]
     titles = board.reference_of(first).title, board.reference_of(second).title
+    in_use = {role for entry in (first, second) for role, label in entry.assessors.items() if label}
+    idle = set(assessor_roles(benchmark)) - in_use
     unlike = [
         f"{each.label}. First: {each.first}. Second: {each.second}."
         for each in condition_differences(benchmark, (first.signature, second.signature), titles)
+        if each.name not in idle
     ]
     shares_scores = first.data == second.data and first.scores.keys() & second.scores.keys()
     report = board.compare(first.id, second.id) if shares_scores else None
@@ -122,10 +126,11 @@ def _notes(
     first: BoardEntry, second: BoardEntry, report: Mapping[str, Any] | None
 ) -> Iterator[str]:
     if report:
+        together = ", so that all hold together at 95%" if report["level"] > 95 else ""
         yield (
             "A difference is the second minus the first, on the same items. Each interval is at "
-            f"{report['level']:.4g}%, so that all hold together at 95%. One that includes 0 shows "
-            "neither a difference nor that the two are equal."
+            f"{report['level']:.4g}%{together}. One that includes 0 shows neither a difference nor "
+            "that the two are equal."
         )
         signed = {name for entry in (first, second) for name, _ in entry.signature.parts}
         names = (each["name"] for each in report["settings"] if each["kind"] == ASKING)

@@ -151,10 +151,7 @@ class CheckedSubmission:
             baseline=str(sent.model.settings.get("model")).startswith("baseline:"),
             figures=figures,
             reasons=_reasons(result, {*scores, *figures}, missing, asked, lacking),
-            items={
-                name: sum(result.tasks[task].items for task in _tasks_behind(result, name))
-                for name in (*scores, *figures)
-            },
+            items={name: self._count_items(result, name) for name in (*scores, *figures)},
             groups=_groups(result, scores),
             replies=asked.total(),
             missing_replies=lacking.total() + sum(t.refused for t in result.tasks.values()),
@@ -172,6 +169,14 @@ class CheckedSubmission:
         rest = {other: each for other, each in assessments.items() if other != role}
         unaided = _entry_scores(self._score(rest)[0], with_aggregates=True)
         return [n for n, s in scores.items() if n not in unaided or unaided[n].value != s.value]
+
+    def _count_items(self, result: EvalResult, name: str) -> int:
+        """Count the items that give a score its value, which for a latency may be few."""
+        tasks = _tasks_behind(result, name)
+        if self.reference.may_be_private:  # how many enter a score would tell of their labels
+            return sum(result.tasks[task].items for task in tasks)
+        used = {id(result.statistics.get(task)) for task in tasks}
+        return sum(len(rows) for each, rows in result.rows_behind(name) if id(each) in used)
 
     def _count_replies(self) -> tuple[Counter[str], Counter[str]]:
         """Count by task the replies that a ranked entry needs, and those that this one lacks."""

@@ -1,6 +1,8 @@
 """One table of a board as its page shows it: columns, cells, ranks, and the reasons for each."""
 
+import math
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 
@@ -90,11 +92,16 @@ class GroupView:
         """Return the rows: first those with a rank, best first, and partial entries last."""
         if by not in self._rows:
             ranks = self.ranks(by)
-            sign = -1 if self.benchmark.get_metric(by).higher_is_better else 1
+            signs = {
+                name: -1 if self.benchmark.get_metric(name).higher_is_better else 1
+                for name in (by, *self.names)
+            }
 
-            def order(entry: BoardEntry) -> tuple[bool, bool, float, str]:
-                value = sign * score.value if (score := entry.score(by)) else float("inf")
-                return entry.id not in ranks, not entry.complete, value, self._labels[entry.id]
+            def order(entry: BoardEntry) -> tuple[bool, bool, list[float], str]:
+                # Entries without this score, such as text models, go by those that they have.
+                names = [by] if entry.score(by) else signs
+                values = [signs[n] * s.value if (s := entry.score(n)) else math.inf for n in names]
+                return entry.id not in ranks, not entry.complete, values, self._labels[entry.id]
 
             self._rows[by] = [self._row(e, by) for e in sorted(self.group.entries, key=order)]
         return self._rows[by]
@@ -112,7 +119,7 @@ class GroupView:
             scale=info.scale,
             higher_is_better=info.metric.higher_is_better,
             decimals=decimals(info, is_figure=name in sample.figures),
-            items=sample.items.get(name),
+            items=max(entry.items.get(name, 0) for entry in having) or None,
             chance=level.value if level else None,
             chance_most=level.most if level else None,
             chance_figure=chance_text(level) if level else "",
@@ -139,7 +146,9 @@ class GroupView:
         else:
             entries = self.group.contenders
             lacking = [entry for entry in entries if headline not in entry.scores]
-            why = self.why_missing(lacking[0], headline) if lacking else ""
+            whys = Counter(self.why_missing(entry, headline) for entry in lacking)
+            why, count = next(iter(whys.most_common(1)), ("", 0))
+            why = f"in {count} of them, {why}" if len(whys) > 1 else why
             some = f"{len(lacking)} of its {len(entries)} complete entries"
             who = "no complete entry has a" if len(lacking) == len(entries) else f"{some} lack a"
             reason += f", since {who} score in {describe(self.benchmark, headline).title}: {why}."

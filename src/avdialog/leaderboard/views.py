@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import re
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -306,7 +307,7 @@ class BoardViews:
                 try:
                     self._chances[key] = dict(self._find_chances(entry))
                 except InputError:  # the store may answer at the next revision
-                    return None, "It could not be worked out just now."
+                    return None, "it could not be worked out just now."
             return self._chances[key][name]
 
     def _find_chances(
@@ -316,8 +317,9 @@ class BoardViews:
         levels = chance_levels(result)
         for name in (*entry.scores, *entry.figures):
             if not (level := levels.get(name)):
-                why = (no_chance_reason(result, name) or "").partition(";")[0]
-                yield name, (None, f"None: {why}.")
+                # What follows is advice, or a scorer's error, which could quote a label.
+                why = re.split(r";| \(", no_chance_reason(result, name) or "")[0]
+                yield name, (None, f"{why}." if why.startswith("none") else f"none, as {why}.")
                 continue
             metric = result.benchmark.get_metric(name)
             if reference.may_be_private and metric.chance is None:

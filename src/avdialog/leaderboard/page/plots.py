@@ -52,7 +52,10 @@ def interval_plot(table: Table, rows: Sequence[Row]) -> Spec | None:
     band = None
     if column.chance is not None:
         band = column.chance, column.chance if column.chance_most is None else column.chance_most
-        notes.append(f"Grey: the chance level, {column.chance_figure}.")
+        grey = f"the chance level, {column.chance_figure}"
+        if column.chance_figure.startswith("≥"):  # a band up to 100 would pass all for chance
+            band, grey = (column.chance, column.chance), f"chance earns at least {column.chance:g}"
+        notes.append(f"Grey: {grey}.")
     if len(points) > PLOTTED:
         notes.append(f"The best {PLOTTED} of {len(points)} entries.")
     return _lines(points[:PLOTTED], column.heading, notes, column.scale, band)
