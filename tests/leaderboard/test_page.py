@@ -202,6 +202,7 @@ def test_search_and_comparison_reach_other_conditions_and_the_url_follows(page, 
     choose(page, "First", f"{LONG}5")
     choose(page, "Second", "onerror")
     expect(shown(page, "run under different conditions")).to_be_visible()
+    expect(shown(page, "No score shows that either is better")).to_be_visible()
     expect(page).to_have_url(re.compile(f"second={site.other.id}"))
     query = dict(parse_qsl(urlsplit(page.url).query))
     assert query.keys() == {"tab", "conditions", "search", "first", "second", "__theme"}
@@ -214,6 +215,9 @@ def test_search_and_comparison_reach_other_conditions_and_the_url_follows(page, 
     expect_address(page, **query)
     tab(page, "Submit")
     expect_address(page, tab="submit", __theme="dark")
+    page.go_back()
+    expect(names(page)).to_have_text([MARKUP])
+    expect_address(page, **query)
 
 
 def test_on_a_phone_only_the_table_scrolls_and_its_names_stay_whole_and_in_view(page, site):

@@ -21,10 +21,12 @@ Control = gr.Textbox | gr.Dropdown
 # Gradio has no Python call that sets the URL. The message tells the Hub's page around a Space.
 _SET_ADDRESS = """(...values) => {{
   if (values[{count}] === "") return;
-  const theme = new URLSearchParams(location.search).get("__theme");
+  const before = new URLSearchParams(location.search), theme = before.get("__theme");
   const pairs = [["tab", {tab}], ...{names}.map((key, n) => [key, values[n]]), ["__theme", theme]];
   const queryString = `?${{new URLSearchParams(pairs.filter(([, value]) => value))}}`;
-  history.replaceState(null, "", queryString);
+  const moved = (before.get("tab") ?? values[{count}] ?? {tab}) !== {tab};
+  history[moved ? "pushState" : "replaceState"](null, "", queryString);
+  onpopstate = () => location.reload();
   if (parent !== window) parent.postMessage({{ queryString }}, "https://huggingface.co");
 }}"""
 
@@ -32,7 +34,8 @@ _SET_ADDRESS = """(...values) => {{
 def address_script(tab: str, names: Sequence[str]) -> str:
     """Return the `js` of an event that puts its inputs in the URL, under these names.
 
-    It does nothing while a further input, if there is one, is empty.
+    A further input, if there is one, names the tab that the page opened at. Nothing is done while
+    it is empty. Another tab is a new step of the history, so that Back returns to the one before.
     """
     return _SET_ADDRESS.format(tab=json.dumps(tab), names=json.dumps(list(names)), count=len(names))
 

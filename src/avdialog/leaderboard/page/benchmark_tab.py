@@ -166,6 +166,8 @@ def _legend(table: Table, notes: Sequence[Sequence[str]]) -> str:
 def _notes(row: Row, table: Table) -> list[str]:
     # A partial entry's reason names what it lacks, which accounts for its missing scores.
     noted = (c for c in table.columns if row.complete or row.cells[c.name].value is not None)
+    # So does an unranked one's for the column that it has no rank in.
+    noted = (c for c in noted if c.name != table.by or not (row.complete and row.why_unranked))
     cells = tables.grouped_notes((c.heading, row.cells[c.name].note) for c in noted)
     unranked = row.why_unranked and f"No rank. {row.why_unranked}"
     return [*filter(None, [unranked, *cells, *row.notes])]

@@ -1,5 +1,7 @@
 """The part of a benchmark's tab that compares two entries, from any of its tables."""
 
+from collections.abc import Sequence
+
 import gradio as gr
 
 from avdialog.leaderboard.page import plots, tables
@@ -9,7 +11,10 @@ from avdialog.leaderboard.page.text import bullets, markdown, paragraphs, plain
 from avdialog.leaderboard.view_types import MAIN, ComparedScore, ComparisonView
 
 _HEADERS = ["Score", "Second minus first", "First", "Second", "Which is better"]
-_LEGEND = "Under each difference is its interval. – is a missing figure, and its row says why."
+_LEGEND = (
+    "Under each difference is its interval, and blue marks one that shows a better entry. – is a "
+    "missing figure, and its row says why."
+)
 
 
 def add_section(site: Site, benchmark: str) -> list[Section]:
@@ -71,7 +76,18 @@ def _summary(compared: ComparisonView) -> str:
         "They differ in these ways:" if compared.differences else "",
         bullets(compared.differences),
         plain(compared.caution),
+        plain(outcome(compared.scores)),
     )
+
+
+def outcome(scores: Sequence[ComparedScore]) -> str:
+    """Say where each entry is better, since on a phone the table's last column is out of view."""
+    wins = {
+        side: "; ".join(score.heading for score in scores if score.better == side)
+        for side in ("first", "second")
+    }
+    sentences = [f"The {side} is better in: {names}." for side, names in wins.items() if names]
+    return " ".join(sentences) or "No score shows that either is better."
 
 
 def _cells(score: ComparedScore) -> list[str | tables.Styled]:

@@ -50,7 +50,8 @@ def add_tab(site: Site) -> None:
         hits = site.views.search(text) if text else []
         searched = text and f"Found in all tables: {counted(len(hits), 'entry', 'entries')}."
         notes = tables.notes_by_entry({row.label: _notes(row, overview.columns) for row in rows})
-        asks = {short_title(c.benchmark): c.benchmark.description for c in overview.columns}
+        listed = [each.benchmark for each in overview.columns]
+        asks = {short_title(each): _question(each) for each in listed if _question(each)}
         unused = list(site.board.skipped)
         return {
             intro: paragraphs(_ABOUT if overview.rows else _EMPTY, terms(asks), site.warning),
@@ -80,6 +81,10 @@ def add_tab(site: Site) -> None:
     connect(
         tab, Section(show, {"search": search, "by": by}, outputs, progress_on=table, after=clicked)
     )
+
+
+def _question(benchmark: BenchmarkView) -> str:
+    return benchmark.description or benchmark.title.partition(":")[2]
 
 
 def _rows(overview: Overview, search: str, by: OverviewColumn | None) -> list[OverviewRow]:

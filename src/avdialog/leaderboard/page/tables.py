@@ -13,7 +13,11 @@ T = TypeVar("T")
 
 MISSING = "–"
 LEGEND = {
-    "Chance level": "What replies without understanding earn. Under it is the number of items.",
+    "Chance level": (
+        "What replies without understanding earn. Under it is how many items a score rests on, at "
+        "most."
+    ),
+    "Blue column": "The score that the rows are ranked or sorted by.",
     MISSING: "There is no such figure or rank. The notes below say why.",
 }
 #: style.css makes the lines after a cell's first smaller where `--rest` is set.
@@ -93,8 +97,7 @@ def number(*lines: str, ranked: bool = False) -> Styled:
 def score(cell: Cell, decimals: int, *more: str, ranked: bool = False) -> Styled:
     """Return a cell with a score and its marks, above its interval."""
     first = f"{figure(cell.value, decimals)} {cell.marks}".strip()
-    under = [interval(cell.low, cell.high, decimals), *more]
-    return number(first, ", ".join(filter(None, under)), ranked=ranked)
+    return number(first, interval(cell.low, cell.high, decimals), *more, ranked=ranked)
 
 
 def heading(column: Column | ComparedScore) -> str:
@@ -142,13 +145,13 @@ def grouped_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
     """Return a line for each note, after the names of all that it is about.
 
     >>> grouped_notes([("A", "Not run."), ("B", ""), ("C", "Not run.")])
-    ['A, C: Not run.']
+    ['A; C: Not run.']
     """
     names: dict[str, list[str]] = {}
     for name, note in notes:
         if note:
             names.setdefault(note, []).append(name)
-    return [f"{', '.join(some)}: {note}" for note, some in names.items()]
+    return [f"{'; '.join(some)}: {note}" for note, some in names.items()]
 
 
 def notes_by_entry(notes: Mapping[str, Sequence[str]]) -> list[list[str]]:
@@ -172,7 +175,8 @@ def found(views: BoardViews, hits: Sequence[Found]) -> dict[str, Any]:
         decimals = next((c.decimals for c in table.columns if c.name == table.by), 1)
         value = figure(hit.cell.value, decimals)
         marks = [table.legend[mark] for mark in hit.cell.marks if mark in table.legend]
-        result = [f"{hit.heading}: {value}" if hit.heading else "", *marks, hit.cell.note]
-        where = [titles[hit.benchmark], *(table.differences or [hit.table.title])]
-        rows.append([hit.row.label, *("\n".join(filter(None, each)) for each in (where, result))])
-    return filled(["Model", "Table, and what differs", "Score"], rows)
+        # One cell, so that on a phone no score is out of view, or seen without its conditions.
+        lines = [f"{titles[hit.benchmark]}, {hit.heading}: {value}", *marks, hit.cell.note]
+        lines += table.differences or [hit.table.title]
+        rows.append([hit.row.label, "\n".join(filter(None, lines))])
+    return filled(["Model", "Score, and its table's conditions"], rows)
