@@ -93,7 +93,7 @@ def test_sigterm_keeps_what_is_in_flight_and_begins_no_other_run(server):
     child.terminate()
     next(line for line in child.stderr if line.startswith("Stopping"))
     held.release()
-    table = child.communicate(timeout=60)[0]
+    table = child.communicate(timeout=60)[0].partition("\n\n")[0]
     assert (child.returncode, len(server.bodies), table.count("not run")) == (1, 5, 3)
     avdialog.sweep("plan.toml", "sweep")
     assert Counter(asked(server).values()) == {1: 28}

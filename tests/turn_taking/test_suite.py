@@ -131,7 +131,7 @@ def test_an_agent_that_only_hears_can_get_100_and_is_shown_and_ranked(tmp_path, 
     with open_page((tmp_path / "page.html").as_uri()) as page:
         lanes = page.locator(".lanes").first
         lanes.scroll_into_view_if_needed()
-        assert lanes.locator(".lane").all_inner_texts() == ["user", "model"]
+        assert lanes.locator(".lane").all_inner_texts() == ["User", "Model"]
         assert lanes.locator(".span.good").count() >= 1
         assert lanes.locator(".span.plain").count() >= 1
 
