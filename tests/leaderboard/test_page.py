@@ -218,6 +218,8 @@ def test_search_and_comparison_reach_other_conditions_and_the_url_follows(page, 
     page.go_back()
     expect(names(page)).to_have_text([MARKUP])
     expect_address(page, **query)
+    page.go_forward()
+    expect(shown(page, "Submit a run")).to_be_visible()
 
 
 def test_on_a_phone_only_the_table_scrolls_and_its_names_stay_whole_and_in_view(page, site):

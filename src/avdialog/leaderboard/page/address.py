@@ -26,9 +26,9 @@ _SET_ADDRESS = """(...values) => {{
   const queryString = `?${{new URLSearchParams(pairs.filter(([, value]) => value))}}`;
   const moved = (before.get("tab") ?? values[{count}] ?? {tab}) !== {tab};
   history[moved ? "pushState" : "replaceState"](null, "", queryString);
-  onpopstate = () => location.reload();
   if (parent !== window) parent.postMessage({{ queryString }}, "https://huggingface.co");
 }}"""
+_FOLLOW_HISTORY = "() => { onpopstate = () => location.reload(); }"
 
 
 def address_script(tab: str, names: Sequence[str]) -> str:
@@ -90,6 +90,7 @@ def follow_links(tabs: gr.Tabs) -> None:
         return updates | {tabs: gr.Tabs(selected=name), opened: name}
 
     outputs = [tabs, opened, *(each for own in controls.values() for each in own.values())]
+    gr.on(None, None, js=_FOLLOW_HISTORY, api_visibility="private")
     restored = gr.on(None, restore, None, outputs, **event_options("view"))
     for tab in children:
         if hasattr(tab, _SECTIONS):
