@@ -119,6 +119,14 @@ def test_a_speaking_and_a_text_model_share_a_table(run, data, cast, tmp_path):
     assert "judged differently" in views.compare(*ids[1:]).caution
 
 
+def test_a_command_without_a_judge_says_what_its_entry_will_lack(data, tmp_path):
+    (results := tmp_path / "results").mkdir()
+    for stated, warned in (("", True), ('judge = "openai:j"', False)):
+        (results / "main.toml").write_text(f"[multi]\n{stated}")
+        notes = BoardViews(open_board(results, [data])).table("multi").command_notes
+        assert ("names no judge" in " ".join(notes)) == warned
+
+
 def test_early_evidence_is_shown_and_never_required(cast, tmp_path):
     film(tmp_path / "data" / "talk.mp4", 3)
     early = turn_row(1, task="early_evidence", evidence=[{"fact": "Early.", "time_s": 0.1}])

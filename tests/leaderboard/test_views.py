@@ -254,7 +254,7 @@ def test_dives_baselines_share_a_table_with_false_alarms_and_percentiles(tmp_pat
     for name in ("silent", "endless", "rhythm", "random"):
         avdialog.run("dive", f"baseline:{name}", tmp_path / name, data=data)
         submitted(tmp_path / name, tmp_path / "results", name)
-    views = BoardViews(board := open_board(tmp_path / "results", [data]))
+    views = BoardViews(open_board(tmp_path / "results", [data]))
     table = views.table("dive")
     assert (len(views.tables("dive")), [row.rank for row in table.rows]) == (1, [1] * 4)
     rows = {row.name: row for row in table.rows}
@@ -274,8 +274,15 @@ def test_dives_baselines_share_a_table_with_false_alarms_and_percentiles(tmp_pat
     assert table.columns[0].chance is not None
     timed = next(column for column in table.columns if column.name == "latency_p95")
     assert timed.chance_text.startswith("none is worked out")
-    counts = [entry.items for entry in board.entries("dive") if "latency_p95" in entry.items]
-    assert any(0 < each["latency_p95"] < each["overall"] for each in counts), counts
+
+
+def test_a_latency_counts_only_the_items_that_have_one(tmp_path):
+    avdialog.build("turn_taking_open", data := tmp_path / "data", size=1, voice="espeak")
+    avdialog.run("turn_taking", "baseline:yielding", tmp_path / "run", data=data)
+    submitted(tmp_path / "run", tmp_path / "results")
+    table = BoardViews(open_board(tmp_path / "results", [data])).table("turn_taking")
+    items = {column.name: column.items for column in table.columns}
+    assert (items["yield_latency_median"], items["overall"]) == (1, 5)
 
 
 def test_every_missing_score_and_mark_is_explained(tmp_path):

@@ -15,6 +15,7 @@ from avdialog.benchmarks.base import Benchmark
 from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.benchmarks.published import read_published
 from avdialog.benchmarks.registry import benchmark_class, listed_benchmarks
+from avdialog.judging.judge import Judge
 from avdialog.leaderboard.board import Board
 from avdialog.leaderboard.comparison_view import check_pair, compare_entries
 from avdialog.leaderboard.main_conditions import (
@@ -274,6 +275,7 @@ class BoardViews:
 
     def _command_notes(self, recipe: Recipe, view: GroupView, drop: str | None) -> Iterator[str]:
         options, reference, signature = recipe.options, recipe.reference, view.group.signature
+        assessors = recipe.benchmark.declared_assessors().values()
         if recipe.imported:
             yield "REPLIES is the file or folder of the replies that your own code made."
         else:
@@ -284,6 +286,11 @@ class BoardViews:
             yield "JUDGE is the judge that the conditions name."
         elif options.judge and not any(entry.judged_by_owner for entry in view.group.entries):
             yield "The judge must have the same settings as that of the ranked entries."
+        elif not options.judge and any(isinstance(each, Judge) for each in assessors):
+            yield (
+                "It names no judge, so scores that need one are missing until the board's owner "
+                "judges the entry. To have them at once, add --judge to the first command."
+            )
         if file := recipe.benchmark.source_file:
             yield f"{file.name} is the benchmark's own file, which the board's owner has."
         for name in recipe.unmet(signature):
