@@ -156,9 +156,9 @@ def test_it_opens_on_an_overview_of_the_benchmarks_that_it_takes(page, site):
     expect(cells(page, "Overview", 0).first).to_have_text("twin")
     expect(page.get_by_role("tab")).to_have_text(["Overview", "AVI-Bench", "Submit", "Try it"])
     expect(shown(page, "Chance level")).to_be_visible()
-    control(page, "Search").fill("ONERROR")
+    control(page, "Search").fill("ON\uff25RROR")  # with a full-width E
     expect(cells(page, "Entries found", 0)).to_have_text([MARKUP])
-    expect_address(page, tab="overview", search="ONERROR")
+    expect_address(page, tab="overview", search="ON\uff25RROR")
     page.reload()
     expect(cells(page, "Entries found", 1)).to_contain_text(["official"])
     expect(cells(page, "Overview", 0)).to_have_text([MARKUP])

@@ -104,7 +104,7 @@ def _is_zip(path: Path) -> bool:
         return file.read(4) == b"PK\x03\x04"
 
 
-def _too_large(where: str, limit: int, what: str) -> InputError:
+def too_large(where: str, limit: int, what: str) -> InputError:
     return InputError(
         f"{where} is past the limit of {limit // 1024**2:,} MiB for {what}.",
         "submit fewer repeats, or leave out --with-audio.",
@@ -116,7 +116,7 @@ def _json_of(path: Path, where: str) -> bytes:
         size, zipped = path.stat().st_size, _is_zip(path)
         limit = MAX_FILE_BYTES if zipped else MAX_JSON_BYTES
         if size > limit:
-            raise _too_large(where, limit, "a file" if zipped else "a submission's JSON")
+            raise too_large(where, limit, "a file" if zipped else "a submission's JSON")
         if not zipped:
             return path.read_bytes()
     except OSError as error:
@@ -146,11 +146,11 @@ def _unzipped(path: Path, where: str) -> bytes:
             if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("other methods cannot be unpacked in bounded memory")
             if entry.filename == MEMBER and entry.file_size > MAX_JSON_BYTES:
-                raise _too_large(where, MAX_JSON_BYTES, "a submission's JSON")
+                raise too_large(where, MAX_JSON_BYTES, "a submission's JSON")
             if entry.file_size > _MAX_WAV_BYTES:
-                raise _too_large(where, _MAX_WAV_BYTES, "one recording")
+                raise too_large(where, _MAX_WAV_BYTES, "one recording")
         if sum(entry.file_size for entry in members) > 2 * MAX_FILE_BYTES:
-            raise _too_large(where, 2 * MAX_FILE_BYTES, "what it unpacks to")
+            raise too_large(where, 2 * MAX_FILE_BYTES, "what it unpacks to")
         if MEMBER not in archive.namelist():
             raise InputError(f"{where} holds no {MEMBER}.", RESUBMIT_FIX)
         with archive.open(MEMBER) as member:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from avdialog.benchmarks.base import Benchmark
-from avdialog.reports.signature import Signature
+from avdialog.reports.signature import Signature, differing_parts
 
 _DIGEST = re.compile(r"#[0-9a-f]{6,}")
 _POLLED = re.compile(r"polled@([\d.]+)s,(\d+)x(\d+)px@([\d.]+)fps,([\d.]+)s")
@@ -58,14 +58,13 @@ def differences(
     first: Signature, second: Signature, benchmark: type[Benchmark] | Benchmark
 ) -> list[ConditionDifference]:
     """Return the parts in which two signatures of a benchmark differ."""
-    ones, others, found = dict(first.parts), dict(second.parts), []
-    for name in {**ones, **others}:
-        if ones.get(name) != others.get(name):
-            one, other = (describe_part(name, each.get(name), benchmark) for each in (ones, others))
-            text = other.text
-            if text == one.text:  # only their digests differ
-                text += f", with {_BEHIND_DIGEST.get(name, 'other settings or instructions')}"
-            found.append(ConditionDifference(name, one.label, one.text, text))
+    found = []
+    for name, values in differing_parts([dict(first.parts), dict(second.parts)]).items():
+        one, other = (describe_part(name, value, benchmark) for value in values)
+        text = other.text
+        if text == one.text:  # only their digests differ
+            text += f", with {_BEHIND_DIGEST.get(name, 'other settings or instructions')}"
+        found.append(ConditionDifference(name, one.label, one.text, text))
     return found
 
 

@@ -17,6 +17,7 @@ from avdialog.leaderboard.page.text import (
     task_codes,
     terms,
 )
+from avdialog.leaderboard.tables import as_seen
 from avdialog.leaderboard.view_types import BenchmarkView, Overview, OverviewColumn, OverviewRow
 
 _ABOUT = "Each model's headline score in the main table of each benchmark."
@@ -88,8 +89,8 @@ def _question(benchmark: BenchmarkView) -> str:
 
 
 def _rows(overview: Overview, search: str, by: OverviewColumn | None) -> list[OverviewRow]:
-    words = search.casefold().split()
-    rows = [row for row in overview.rows if all(word in row.label.casefold() for word in words)]
+    words = as_seen(search).split()
+    rows = [row for row in overview.rows if all(word in as_seen(row.label) for word in words)]
     if by is None:
         return rows
     name, descending = by.benchmark.name, by.column.higher_is_better

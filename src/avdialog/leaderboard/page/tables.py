@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import gradio as gr
 
+from avdialog.base.mappings import grouped
 from avdialog.leaderboard.page.text import counted, readable, short_title
 from avdialog.leaderboard.view_types import Cell, Column, ComparedScore, Found
 from avdialog.leaderboard.views import BoardViews
@@ -147,10 +148,7 @@ def grouped_notes(notes: Iterable[tuple[str, str]]) -> list[str]:
     >>> grouped_notes([("A", "Not run."), ("B", ""), ("C", "Not run.")])
     ['A; C: Not run.']
     """
-    names: dict[str, list[str]] = {}
-    for name, note in notes:
-        if note:
-            names.setdefault(note, []).append(name)
+    names = grouped((note, name) for name, note in notes if note)
     return [f"{'; '.join(some)}: {note}" for note, some in names.items()]
 
 

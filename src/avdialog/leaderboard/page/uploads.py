@@ -19,7 +19,12 @@ from starlette.responses import JSONResponse, PlainTextResponse, Response
 
 from avdialog.base.errors import InputError
 from avdialog.leaderboard.board import ENTRIES_A_DAY, TRIES_AN_HOUR
-from avdialog.leaderboard.submission_file import MAX_FILE_BYTES, MAX_JSON_BYTES, MAX_STRUCTURE
+from avdialog.leaderboard.submission_file import (
+    MAX_FILE_BYTES,
+    MAX_JSON_BYTES,
+    MAX_STRUCTURE,
+    too_large,
+)
 
 #: `local` needs no account. `closed` is a Space whose sign-in is not set up.
 Access = Literal["local", "sign-in", "closed"]
@@ -119,7 +124,7 @@ class Uploads:
     async def _store(self, request: Request, user: str | None) -> list[str]:
         size = int(request.headers.get("content-length", 0))
         if size > MAX_FILE_BYTES + _FORM_BYTES:
-            raise _past_limit(MAX_FILE_BYTES, "an upload")
+            raise too_large("the file", MAX_FILE_BYTES, "an upload")
         boundary = parse_options_header(request.headers.get("content-type"))[1].get(b"boundary")
         if not boundary:
             raise FormParserError
@@ -206,18 +211,11 @@ class _FormFiles:
         file, piece = self._files[-1], data[start:end]
         self._start += piece[: len(_ZIP) - len(self._start)]
         if self._start != _ZIP and file.tell() + len(piece) > MAX_JSON_BYTES:
-            raise _past_limit(MAX_JSON_BYTES, "a submission's JSON")
+            raise too_large("the file", MAX_JSON_BYTES, "a submission's JSON")
         file.write(piece)
 
     def _end(self) -> None:
         self._ended = True
-
-
-def _past_limit(limit: int, what: str) -> InputError:
-    return InputError(
-        f"the file is past the limit of {limit >> 20:,} MiB for {what}.",
-        "submit fewer repeats, or leave out --with-audio.",
-    )
 
 
 def _owner_of(token: str) -> str:
