@@ -48,9 +48,7 @@ class Shard:
         if rank.isdecimal() and count.isdecimal() and local and int(rank) < int(count):
             return cls(int(rank), int(count))
         if os.environ.get("ACCELERATE_USE_CPU", "").lower() == "true":
-            print_status(
-                "warning: `accelerate launch --cpu` starts one process; see docs/runs.md."
-            )
+            print_status("warning: `accelerate launch --cpu` starts one process; see docs/runs.md.")
         return cls()
 
     def title(self, work: str) -> str:
