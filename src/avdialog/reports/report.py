@@ -229,8 +229,8 @@ def _explain(report: Mapping[str, Any], result: EvalResult) -> Explanation:
     )
 
 
-def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
-    """Yield the notes that are shown under a report's tables."""
+def report_notes(report: Mapping[str, Any], *, aggregates: bool = True) -> Iterator[str]:
+    """Yield the notes under a report's tables. A page explains missing `aggregates` itself."""
     if "paper" in report:
         yield from (f"Unlike the paper: {each}" for each in report["paper"]["differences"])
     tasks = report["tasks"].items()
@@ -239,7 +239,7 @@ def report_notes(report: Mapping[str, Any]) -> Iterator[str]:
     remarks = grouped((note.rstrip("."), name) for name, task in tasks for note in task["notes"])
     yield from (f"{', '.join(names)}: {note}." for note, names in remarks.items())
     undefined = defaultdict(list)
-    for name in (name for name, value in report["summary"].items() if value is None):
+    for name in (name for name, value in report["summary"].items() if aggregates and value is None):
         why = _why_missing(report, name)
         # Which tasks each one lacks is too long for a terminal, and the page has it.
         undefined[why if why and not why.startswith("it needs") else _LACKING].append(name)

@@ -38,7 +38,7 @@ from avdialog.reports.scoreboard import Scoreboard, ScoreboardRun, interval_text
 from avdialog.scoring.figures import DetailTable
 
 #: A longer name of a run is cut in the middle, where it stands beside each score.
-_NAME_START, _NAME_END = 11, 14
+_NAME_START, _NAME_END = 16, 16
 
 
 def write_report(
@@ -123,7 +123,7 @@ def _run_section(entry: ScoreboardRun, media: RunMedia, browser: ItemBrowserData
         "causes": causes,
         "tables": score_tables(report),
         "details": _details(result.details),
-        "notes": list(report_notes(report)),
+        "notes": list(report_notes(report, aggregates=False)),
     }
 
 

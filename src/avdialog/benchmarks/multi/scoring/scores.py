@@ -297,6 +297,8 @@ def memory_statistics(items: Sequence[Item], outputs: TrialOutputs) -> Statistic
     for recall in recall_results(items, outputs):
         if recall.distance is not None:
             statistics.add(recall.item.group, {"named": recall.named}, recall.item.key)
+    if all(item.hidden["probe"]["distance"] is None for item in items):
+        statistics.no_total = "its dialogues never tell the fact, and count only as controls"
     return statistics
 
 
