@@ -147,6 +147,7 @@ def test_random_talk_sets_a_chance_level_where_every_rhythm_fails_a_task(tmp_pat
     assert "is speech or silence at the wrong time" in findings(result)[-1]
 
 
+@pytest.mark.slow
 def test_a_report_on_withheld_answers_does_not_blame_the_model(tmp_path):
     avdialog.build("turn_taking_open", tmp_path / "suite", size=1, voice="espeak")
     run, blind = tmp_path / "run", tmp_path / "blind"
