@@ -149,9 +149,10 @@ def aggregate_chance_levels(
         f"a range, since what blind replies earn on {', '.join(loose)} is not known: it takes the "
         "least and the most that they could"
     )
+    upper = as_chance_levels(highs, how)
     found = {}
     for name, low in as_chance_levels(lows, how, sampled=sampled).items():
-        least, most = sorted((low.value, as_chance_levels(highs, how).get(name, low).value))
+        least, most = sorted((low.value, upper.get(name, low).value))
         if most - least < TINY:
             found[name] = low
         elif least > 0 or most < 100:

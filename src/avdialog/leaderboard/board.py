@@ -55,6 +55,7 @@ from avdialog.version import __version__
 
 ENTRIES_A_DAY = 10
 TRIES_AN_HOUR = 40
+NO_SUCH_ENTRY = "no such entry is on the board.", "reload the page, and choose again."
 
 
 class BoardData:
@@ -260,7 +261,7 @@ class Board:
         for path, scored in self._scored.items():
             if scored.entry.id == key:
                 return path, scored
-        raise InputError("no such entry is on the board.", "reload the page, and choose again.")
+        raise InputError(*NO_SUCH_ENTRY)
 
     def _read_stated(self) -> bool:
         """Read the owner's conditions if their file has changed, and return whether it has."""

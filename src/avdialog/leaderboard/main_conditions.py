@@ -24,7 +24,7 @@ from avdialog.models.registry import read_settings
 from avdialog.models.tts.settings import BUILT_IN_VOICES, DEFAULT_VOICE
 from avdialog.protocols.base import SCRIPTED, DialogueSettings
 from avdialog.reports.conditions import without_digest
-from avdialog.reports.signature import Signature, make_signature
+from avdialog.reports.signature import Signature, differing_parts, make_signature
 from avdialog.runs.manifest import ModelRecord
 
 #: The parts of a signature that depend on the model too, so that no command fixes them.
@@ -75,8 +75,7 @@ class Recipe:
         ours, theirs = dict(self.signature.parts), dict(signature.parts)
         for parts in (ours, theirs):  # a user's digest covers settings of the machine that ran it
             parts["user"] = without_digest(parts.get("user", ""))
-        names = (n for n in {**theirs, **ours} if n in ours or n not in BY_MODEL)
-        return [name for name in names if ours.get(name) != theirs.get(name)]
+        return [n for n in differing_parts([theirs, ours]) if n in ours or n not in BY_MODEL]
 
     def has_fixed_settings(self, entry: BoardEntry) -> bool:
         """Return whether an entry agrees in the settings that a stream's `trigger` stands for."""

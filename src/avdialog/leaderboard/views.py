@@ -16,7 +16,7 @@ from avdialog.benchmarks.metric import ChanceLevel
 from avdialog.benchmarks.published import read_published
 from avdialog.benchmarks.registry import benchmark_class, listed_benchmarks
 from avdialog.judging.judge import Judge
-from avdialog.leaderboard.board import Board
+from avdialog.leaderboard.board import NO_SUCH_ENTRY, Board
 from avdialog.leaderboard.comparison_view import check_pair, compare_entries
 from avdialog.leaderboard.main_conditions import (
     BY_MODEL,
@@ -213,7 +213,7 @@ class BoardViews:
         hits = self.search(benchmark=self._board.entry(entry).benchmark)
         if hit := next((hit for hit in hits if hit.row.id == entry), None):
             return hit
-        raise InputError("no such entry is on the board.", "reload the page, and choose again.")
+        raise InputError(*NO_SUCH_ENTRY)
 
     def compare(self, first: str, second: str) -> ComparisonView:
         """Compare two entries by id, from any of their benchmark's tables."""

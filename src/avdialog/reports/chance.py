@@ -72,7 +72,7 @@ def no_chance_reason(result: EvalResult, name: str) -> str | None:
     return "random replies were not scored for it; a run of baseline:random measures one"
 
 
-def chance_text(level: ChanceLevel | None, about: str = "≈", least: str = "≥") -> str:
+def chance_text(level: ChanceLevel | None) -> str:
     """Format a chance level.
 
     >>> ranges = ChanceLevel(20.4, "", True, 28.7), ChanceLevel(20, "", most=100)
@@ -82,10 +82,10 @@ def chance_text(level: ChanceLevel | None, about: str = "≈", least: str = "≥
     if level is None:
         return "none"
     digits = level.more_digits
-    value, mark = f"{level.value:.{digits}f}", about if level.sampled else ""
+    value, mark = f"{level.value:.{digits}f}", "≈" if level.sampled else ""
     if level.most is None:
         return mark + value if level.sampled else f"{level.value:.{1 + bool(digits)}f}"
-    return least + value if is_bound(level) else f"{mark}{value} to {level.most:.{digits}f}"
+    return f"≥{value}" if is_bound(level) else f"{mark}{value} to {level.most:.{digits}f}"
 
 
 def is_bound(level: ChanceLevel) -> bool:

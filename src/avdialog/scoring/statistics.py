@@ -93,6 +93,10 @@ class Statistics:
         """Return the rows as an array of shape (rows, columns)."""
         return np.array(self.values).reshape(len(self.groups), len(self.columns))
 
+    def sums(self) -> dict[str, float]:
+        """Return each column's sum over all rows."""
+        return dict(zip(self.columns, self.table().sum(axis=0), strict=True))
+
 
 def ratio(above: Estimate, below: Estimate) -> Estimate:
     """Return `above / below`, and 0 where `below` is 0."""

@@ -124,11 +124,9 @@ class ModelInput:
         if kind not in self._model.dropped:
             return None
         drop = self._model.settings.get("drop")
-        return (
-            f"--drop {drop} took that away"
-            if kind in DROPS.get(drop or "", ())
-            else ("the model does not take that kind of input")
-        )
+        if kind in DROPS.get(drop or "", ()):
+            return f"--drop {drop} took that away"
+        return "the model does not take that kind of input"
 
     def _of_turn(self, item: Item, sent: Sequence[Attachment]) -> Iterator[tuple[str, bool]]:
         kinds = {part.kind for part in sent}

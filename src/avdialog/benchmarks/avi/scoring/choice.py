@@ -1,12 +1,12 @@
 """Scoring of choice tasks: accuracy on formal questions, each zeroed if its check is wrong."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
 
+from avdialog.base.mappings import grouped
 from avdialog.benchmarks.avi.scoring.case import UNANSWERED, ScoringCase, counted_cases, percent
 from avdialog.benchmarks.avi.scoring.synonyms import as_asked, has_synonyms, reworded
 from avdialog.benchmarks.avi.tasks import is_check, is_ignored_check, question_id
@@ -50,9 +50,7 @@ def choice_views(cases: Sequence[ScoringCase], strict: bool) -> dict[str, Predic
     """Return the report's view of each reply, by item key."""
     _, zeroed = _strict_results(cases, Statistics(dict)) if strict else _official_results(cases)
     views: dict[str, PredictionView] = {}
-    pairs = defaultdict(list)
-    for case in cases:
-        pairs[question_id(case.item)].append(case)
+    pairs = grouped((question_id(case.item), case) for case in cases)
     for case in counted_cases(cases, strict):
         void = case.item.hidden.get("void") if strict else is_ignored_check(case.item)
         if void and is_check(case.item):

@@ -214,7 +214,7 @@ def failures(statistics: Mapping[str, Statistics]) -> dict[str, Counter[str]]:
     """Count by kind and task the answers that were missed, mistimed, unasked for or wrong."""
     found: dict[str, Counter[str]] = {}
     for task, each in ((task, each) for task, each in statistics.items() if each.groups):
-        sums = dict(zip(each.columns, map(round, each.table().sum(axis=0)), strict=True))
+        sums = {name: round(total) for name, total in each.sums().items()}
         answers = sums["speak"] - sums["missed"]
         counts = {
             "silence where it should answer": sums["missed"],

@@ -182,6 +182,6 @@ def failures(statistics: Mapping[str, Statistics]) -> dict[str, Counter[str]]:
     """Count by task the tested items that the model did not pass."""
     counts: Counter[str] = Counter()
     for task, each in ((task, each) for task, each in statistics.items() if each.groups):
-        sums = dict(zip(each.columns, each.table().sum(axis=0), strict=True))
+        sums = each.sums()
         counts[task] = round(sums[f"{SCORE} n"] - sums[SCORE] / 100)
     return {"speech or silence at the wrong time": counts}
